@@ -1,0 +1,78 @@
+"""The one rule that pages, the API and sockets share: what a user may do in a workspace."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from django.contrib.auth.models import AnonymousUser
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase
+from django.utils.translation import gettext_lazy as _
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request
+
+from accounts.models import Membership, Role, User, Workspace
+
+__all__ = [
+    "IsSiteAdmin",
+    "Role",
+    "SignedInRequest",
+    "has_role",
+    "is_site_admin",
+    "role_in",
+    "site_admin_required",
+    "workspaces_for",
+]
+
+View = TypeVar("View", bound=Callable[..., HttpResponseBase])
+SITE_ADMINS_ONLY = _("Only a site admin may do this.")
+
+
+class SignedInRequest(HttpRequest):
+    """The type of a request that has passed the sign-in middleware."""
+
+    user: User
+
+
+def is_site_admin(user: User | AnonymousUser) -> bool:
+    return user.is_active and user.is_superuser
+
+
+def role_in(user: User | AnonymousUser, workspace: Workspace | int) -> Role | None:
+    """The user's role in a workspace (or its id). A site admin is an admin of all."""
+    if not user.is_active:
+        return None
+    if user.is_superuser:
+        return Role.ADMIN
+    role = Membership.objects.filter(user=user, workspace=workspace).values_list("role", flat=True).first()
+    return Role(role) if role else None
+
+
+def has_role(user: User | AnonymousUser, workspace: Workspace | int, at_least: Role) -> bool:
+    return (role_in(user, workspace) or 0) >= at_least
+
+
+def workspaces_for(user: User | AnonymousUser, at_least: Role = Role.VIEWER) -> QuerySet[Workspace]:
+    if not user.is_active:
+        return Workspace.objects.none()
+    if user.is_superuser:
+        return Workspace.objects.all()
+    return Workspace.objects.filter(memberships__user=user, memberships__role__gte=at_least)
+
+
+def site_admin_required(view: View) -> View:
+    @wraps(view)
+    def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if not is_site_admin(request.user):
+            raise PermissionDenied(SITE_ADMINS_ONLY)
+        return view(request, *args, **kwargs)
+
+    return cast(View, guarded)
+
+
+class IsSiteAdmin(BasePermission):
+    message = SITE_ADMINS_ONLY
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return is_site_admin(request.user)

@@ -1,0 +1,20 @@
+import secrets
+
+from django.db import transaction
+
+from accounts.models import Membership, Role, User, Workspace
+
+ADMIN_NAME = "admin"
+DEFAULT_WORKSPACE = "default"
+
+
+@transaction.atomic
+def ensure_admin() -> str | None:
+    """On the first start, create the admin and the default workspace, and return the password."""
+    if User.objects.exists():
+        return None
+    password = secrets.token_urlsafe(12)
+    admin = User.objects.create_superuser(ADMIN_NAME, password=password)
+    workspace, _ = Workspace.objects.get_or_create(name=DEFAULT_WORKSPACE)
+    Membership.objects.create(workspace=workspace, user=admin, role=Role.ADMIN)
+    return password

@@ -1,0 +1,40 @@
+"""Tell open pages that something changed. A hint carries no data, so losing one loses nothing."""
+
+import asyncio
+import logging
+
+from asgiref.sync import async_to_sync
+from channels.layers import get_channel_layer
+from django.db import transaction
+
+logger = logging.getLogger(__name__)
+
+SEND_TIMEOUT = 2
+
+
+def hint(group: str) -> None:
+    """Send a hint once the current transaction commits. Never raises."""
+    transaction.on_commit(lambda: async_to_sync(ahint)(group), robust=True)
+
+
+async def ahint(group: str) -> None:
+    await _send(group, "hint")
+
+
+def access_changed(user_id: int) -> None:
+    """Make the user's open sockets check again that they may stay open."""
+    transaction.on_commit(lambda: async_to_sync(_send)(user_group(user_id), "recheck"), robust=True)
+
+
+def user_group(user_id: int) -> str:
+    return f"user.{user_id}"
+
+
+async def _send(group: str, kind: str) -> None:
+    layer = get_channel_layer()
+    assert layer is not None
+    try:
+        async with asyncio.timeout(SEND_TIMEOUT):
+            await layer.group_send(group, {"type": kind})
+    except Exception as error:  # Redis may be away at any moment.
+        logger.warning("A hint to %s was lost: %r", group, error)

@@ -1,0 +1,157 @@
+import hashlib
+import secrets
+from datetime import timedelta
+from typing import ClassVar, Self
+
+from django.contrib.auth import models as auth
+from django.core.validators import RegexValidator
+from django.db import models
+from django.db.models.functions import Lower
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+from django.utils.translation import gettext_lazy as _
+
+from accounts.encryption import EncryptedJSONField
+
+TOKEN_PREFIX = "tsh_"
+
+
+class UserManager(auth.UserManager):
+    def get_by_natural_key(self, username: str | None) -> "User":
+        return self.get(username__iexact=(username or "").strip())
+
+
+class User(auth.AbstractUser):
+    """A person. `is_superuser` makes a site admin."""
+
+    full_name = models.CharField(_("full name"), max_length=150, blank=True)
+    # Sessions are signed with it, so raising it ends them all.
+    session_generation = models.PositiveIntegerField(default=0, editable=False)
+    first_name = last_name = None  # type: ignore[assignment]
+
+    objects: ClassVar[UserManager] = UserManager()
+
+    class Meta:
+        ordering = ["username"]
+        constraints = [
+            models.UniqueConstraint(
+                Lower("username"), name="unique_username", violation_error_message=_("This name is taken.")
+            )
+        ]
+
+    def get_full_name(self) -> str:
+        return self.full_name or self.username
+
+    get_short_name = get_full_name
+
+    def _get_session_auth_hash(self, secret: str | None = None) -> str:
+        signed = f"{self.password}:{self.session_generation}"
+        return salted_hmac("accounts.User.session", signed, secret=secret, algorithm="sha256").hexdigest()
+
+
+class Role(models.IntegerChoices):
+    VIEWER = 1, _("Viewer")
+    MEMBER = 2, _("Member")
+    ADMIN = 3, _("Workspace admin")
+
+
+class Workspace(models.Model):
+    """A team: its members, their jobs and the pools granted to them."""
+
+    name = models.CharField(
+        _("name"),
+        max_length=63,
+        unique=True,
+        validators=[
+            RegexValidator(
+                r"\A\w[\w-]*\Z", _("Use letters, digits, hyphens and underscores, without spaces.")
+            )
+        ],
+    )
+    description = models.CharField(_("description"), max_length=300, blank=True)
+    env = models.JSONField(_("default variables"), default=dict, blank=True)
+    secret_env = EncryptedJSONField(_("secret variables"), default=dict, blank=True)
+    max_priority = models.PositiveSmallIntegerField(_("highest priority"), default=0)
+    members = models.ManyToManyField(User, through="Membership", related_name="workspaces")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(
+                Lower("name"), name="unique_workspace_name", violation_error_message=_("This name is taken.")
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Membership(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    role = models.PositiveSmallIntegerField(_("role"), choices=Role, default=Role.MEMBER)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "user"], name="one_role_per_workspace")]
+
+    def __str__(self) -> str:
+        return f"{self.user} in {self.workspace}"
+
+
+class Token(models.Model):
+    """An API token. Only its digest is kept; deleting the row revokes it."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    name = models.CharField(_("name"), max_length=100)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    last_characters = models.CharField(max_length=4, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    last_used_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @staticmethod
+    def digest_of(secret: str) -> str:
+        # A fast hash is enough: the secret is 256 random bits, not a password.
+        return hashlib.sha256(secret.encode()).hexdigest()
+
+    @classmethod
+    def issue(cls, user: User, name: str, days: int | None = None) -> tuple[Self, str]:
+        """Create a token and return it with its secret, which cannot be had again."""
+        secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
+        token = cls.objects.create(
+            user=user,
+            name=name,
+            digest=cls.digest_of(secret),
+            last_characters=secret[-4:],
+            expires_at=timezone.now() + timedelta(days=days) if days else None,
+        )
+        return token, secret
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
+
+class AuditEntry(models.Model):
+    """Who did what. Names are copied in, so that an entry outlives what it speaks of."""
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    username = models.CharField(max_length=150, blank=True, db_index=True)
+    action = models.CharField(max_length=64, db_index=True)
+    target = models.CharField(max_length=300)
+    workspace = models.ForeignKey(Workspace, models.SET_NULL, null=True, related_name="audit_entries")
+    workspace_name = models.CharField(max_length=63, blank=True)
+    detail = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"{self.username} {self.action} {self.target}"

@@ -1,0 +1,18 @@
+"""Kinds turn a Launch into a Plan, and know nothing of clusters. A new kind is one module and one line here."""
+
+from jobs.kinds.base import Kind
+from jobs.kinds.pytorch import PyTorch
+from jobs.kinds.single import Single
+from jobs.plan import Launch, Plan
+
+KINDS: dict[str, Kind] = {
+    kind.name: kind
+    for kind in (
+        Single(),
+        PyTorch(),
+    )
+}
+
+
+def make_plan(launch: Launch) -> Plan:
+    return KINDS[launch.spec.kind].plan(launch)

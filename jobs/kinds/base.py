@@ -1,0 +1,110 @@
+"""What every kind shares: roles, their instances and the port."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from jobs.findings import Finding
+from jobs.plan import InstancePlan, Launch, Plan, Variables, preferred_port
+from jobs.spec import Task
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
+
+ASCEND_PORT = 2222
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    label: "StrOrPromise"
+    leader: bool = False
+    auxiliary: bool = False
+    has_cards: bool = True  # Unless the user gives the role a size of its own.
+    numbered: bool = True
+
+
+@dataclass(frozen=True)
+class Hint:
+    """Something that a kind works out for the user, such as the `mpirun` line for this size."""
+
+    title: "StrOrPromise"
+    text: str
+    is_command: bool = False  # It can be taken as the start command.
+
+
+class Kind:
+    name: str
+    label: "StrOrPromise"
+    summary: "StrOrPromise"
+    roles: tuple[Role, ...]
+    variables: dict[str, "StrOrPromise"] = {}  # What the wizard lists beside the command.
+    operators: tuple[str, ...] = ()  # Those that can run this kind.
+    default_port = 29500
+    port_per_instance = False
+    runs_locally = True
+    runs_across_pools = False
+
+    def counts(self, launch: Launch, task: Task) -> dict[str, int]:
+        """How many instances each role has in a task, in rank order, before the user's own counts."""
+        raise NotImplementedError
+
+    def environment(self, plan: Plan, instance: InstancePlan) -> Variables:
+        return {}
+
+    def complete(self, plan: Plan) -> Plan:
+        """Add what the kind needs beyond variables: files, tools, commands."""
+        return plan
+
+    def check(self, plan: Plan) -> Iterable[Finding]:
+        return ()
+
+    def hints(self, plan: Plan) -> list[Hint]:
+        return []
+
+    def plan(self, launch: Launch) -> Plan:
+        operator = self.operator(launch)
+        plan = Plan(launch, list(self.instances(launch)), self.port(launch, operator), operator)
+        instances = [replace(each, env=self.environment(plan, each)) for each in plan.instances]
+        return self.complete(replace(plan, instances=instances))
+
+    def operator(self, launch: Launch) -> str:
+        operator = launch.pools[launch.spec.tasks[0].pool].operator
+        return operator if operator in self.operators and not launch.cross_pool else ""
+
+    def port(self, launch: Launch, operator: str) -> int:
+        given = launch.placement(launch.spec.tasks[0].pool).port or launch.spec.port
+        if given:
+            return given
+        if launch.shares_network:
+            return preferred_port(launch.job_id)
+        return ASCEND_PORT if operator == "ascendjob" else self.default_port
+
+    def chosen_counts(self, launch: Launch, task: Task) -> dict[str, int]:
+        own = {name: role.instances for name, role in task.roles.items() if role.instances is not None}
+        return {name: own.get(name, count) for name, count in self.counts(launch, task).items()}
+
+    def instances(self, launch: Launch) -> Iterable[InstancePlan]:
+        roles = {role.name: role for role in self.roles}
+        made: Counter[str] = Counter()
+        for task in launch.spec.tasks:
+            for name, count in self.chosen_counts(launch, task).items():
+                role, own = roles[name], task.roles.get(name)
+                size = launch.size(task, name)
+                if not role.has_cards and not (own and (own.resources or own.flavor)):
+                    size = replace(size, accelerators=0)
+                stem = f"{launch.name}-{name}"
+                for _ in range(count):
+                    yield InstancePlan(
+                        name=f"{stem}-{made[name]}" if role.numbered else stem,
+                        pool=task.pool,
+                        role=name,
+                        index=made[name],
+                        rank=made.total(),
+                        size=size,
+                        command=(own and own.command) or task.command,
+                        leader=role.leader,
+                        auxiliary=role.auxiliary,
+                    )
+                    made[name] += 1

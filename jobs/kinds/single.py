@@ -1,0 +1,25 @@
+"""One container that runs one command."""
+
+from collections.abc import Iterable
+
+from django.utils.translation import gettext, gettext_lazy
+
+from jobs.findings import Finding, error
+from jobs.kinds.base import Kind, Role
+from jobs.plan import Launch, Plan
+from jobs.spec import Task
+
+
+class Single(Kind):
+    name = "single"
+    label = gettext_lazy("Single")
+    summary = gettext_lazy("One instance runs your command.")
+    roles = (Role("main", gettext_lazy("Main"), leader=True, numbered=False),)
+
+    def counts(self, launch: Launch, task: Task) -> dict[str, int]:
+        return {"main": 1}
+
+    def check(self, plan: Plan) -> Iterable[Finding]:
+        if plan.spec.tasks[0].instances > 1:
+            message = gettext("A single job has one instance. For more, choose a distributed kind.")
+            yield error("tasks.0.instances", message)

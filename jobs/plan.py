@@ -1,0 +1,162 @@
+"""A Launch is all that one attempt is planned from; a Plan is what a kind makes of it. Both are plain data."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Literal
+
+from django.utils.text import slugify
+from pydantic import BaseModel
+
+from jobs.spec import JobSpec, Task
+from pools.sizes import Size
+from pools.snapshot import PoolSnapshot
+
+CODE_DIR = "/home/ma-user/modelarts/user-job-dir"
+JOB_ID_LETTERS = "abcdefghijkmnpqrstuvwxyz23456789"
+JOB_ID_PATTERN = "[a-z0-9]{10}"
+# Below the node ports and the ephemeral ports.
+SHARED_PORTS = range(20000, 29500)
+
+
+def new_job_id() -> str:
+    return "".join(secrets.choice(JOB_ID_LETTERS) for _ in range(10))
+
+
+def preferred_port(job_id: str) -> int:
+    """Where the search for a free port starts. It follows from the ID, so that the preview can show it."""
+    return SHARED_PORTS[int.from_bytes(hashlib.sha256(job_id.encode()).digest()[:4]) % len(SHARED_PORTS)]
+
+
+class Placement(BaseModel):
+    """What admission gave an attempt in one pool."""
+
+    port: int | None = None  # Where the network is shared. The same in all of the attempt's pools.
+    devices: dict[int, list[str]] = {}  # The local pool's cards, by rank.
+    arch: str = ""  # Set where the pool has several.
+
+
+class Launch(BaseModel):
+    """Stored with the attempt, so that a later edit of a pool changes no running job. It holds no secrets."""
+
+    job_id: str
+    attempt: int = 1
+    installation: str
+    spec: JobSpec
+    pools: dict[str, PoolSnapshot]
+    workspace_env: dict[str, str] = {}
+    workspace_secret_names: list[str] = []
+    federation_network: Literal["pod", "host"] = "pod"
+    placements: dict[str, Placement] = {}
+    avoid_nodes: dict[str, list[str]] = {}  # By pool: where earlier attempts met a fault.
+    commits: dict[str, str] = {}  # By pool: the git commit that an earlier attempt ran.
+
+    @property
+    def name(self) -> str:
+        """The stem of every object's name: a DNS label with room for `-scheduler-4095`."""
+        slug = slugify(self.spec.name).replace("_", "-")[:24].strip("-")
+        stem = slug if slug[:1].isalpha() else f"job-{slug}".rstrip("-")
+        return f"{stem}-{self.job_id}-{self.attempt}"
+
+    @property
+    def cross_pool(self) -> bool:
+        return len(self.spec.tasks) > 1
+
+    @property
+    def shares_network(self) -> bool:
+        return any(self.host_network(name) or pool.local for name, pool in self.pools.items())
+
+    def host_network(self, pool: str) -> bool:
+        return self.pools[pool].profile.host_network or (
+            self.cross_pool and self.federation_network == "host"
+        )
+
+    def placement(self, pool: str) -> Placement:
+        return self.placements.get(pool) or Placement()
+
+    def size(self, task: Task, role: str) -> Size:
+        pool = self.pools[task.pool]
+        for settings in (task.roles.get(role), task):
+            if settings and settings.resources:
+                return settings.resources.size()
+            if settings and settings.flavor:
+                return pool.flavors[settings.flavor]
+        return pool.default_size
+
+
+class Address(Enum):
+    """A variable's value that is known only once the instances run."""
+
+    LEADER = "the leader's IP address"
+    OWN = "the instance's own IP address"
+
+
+Variables = dict[str, str | Address]
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    text: str
+    executable: bool = False
+
+
+@dataclass(frozen=True)
+class InstancePlan:
+    name: str
+    pool: str
+    role: str
+    index: int  # Within the role.
+    rank: int  # Within the job.
+    size: Size
+    command: str
+    leader: bool = False
+    auxiliary: bool = False  # It serves the others and ends with them: success does not wait for it.
+    as_root: bool = False  # The command starts as root, and changes to the run user itself.
+    enters: tuple[str, ...] = ()  # The instances that it may exec into.
+    env: Variables = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plan:
+    launch: Launch
+    instances: list[InstancePlan]
+    port: int
+    operator: str = ""  # The operator that makes the pods, if any.
+    files: tuple[File, ...] = ()  # Mounted in every instance.
+    tools: tuple[str, ...] = ()  # Bundles that the tools image delivers to every instance.
+    short_names: bool = False  # Instances find each other by their bare names.
+
+    @property
+    def name(self) -> str:
+        return self.launch.name
+
+    @property
+    def spec(self) -> JobSpec:
+        return self.launch.spec
+
+    @property
+    def leader(self) -> InstancePlan:
+        return next((each for each in self.instances if each.leader), self.instances[0])
+
+    @property
+    def gated(self) -> bool:
+        return len(self.instances) > 1
+
+    def instances_in(self, pool: str) -> list[InstancePlan]:
+        return [each for each in self.instances if each.pool == pool]
+
+    def address(self, instance: InstancePlan) -> str:
+        """The host at which the others in its pool reach an instance."""
+        if self.launch.pools[instance.pool].local or not self.gated:
+            return "127.0.0.1"
+        return instance.name if self.operator else f"{instance.name}.{self.name}"
+
+    def port_of(self, instance: InstancePlan) -> int:
+        """For kinds in which every instance listens: on a shared network, each has a port of its own."""
+        return self.port + instance.rank if self.launch.shares_network else self.port
+
+    def retention_seconds(self, pool: str) -> int:
+        retention = self.spec.retention
+        return min(retention.seconds, self.launch.pools[pool].max_retention_seconds) if retention else 0

@@ -2,7 +2,9 @@ from channels.routing import URLRouter
 from channels.security.websocket import WebsocketDenier
 from django.urls import path, re_path
 
+import jobs.routing
+
 websocket_urlpatterns = [
-    path("ws/", URLRouter([])),
+    path("ws/", URLRouter([*jobs.routing.websocket_urlpatterns])),
     re_path("", WebsocketDenier.as_asgi()),
 ]

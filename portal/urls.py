@@ -5,9 +5,11 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 api: list[URLPattern | URLResolver] = [
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
     path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api-schema"), name="api-docs"),
+    path("", include("jobs.api.urls")),
 ]
 
 urlpatterns = [
     path("api/v1/", include(api)),
     path("translations.js", JavaScriptCatalog.as_view(), name="javascript-catalog"),
+    path("", include("jobs.urls")),
 ]

@@ -1,0 +1,90 @@
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from accounts.encryption import EncryptedJSONField
+from jobs.models.explained import Explained
+from jobs.states import FINAL_STATES, State
+
+if TYPE_CHECKING:
+    from jobs.models.attempt import Attempt
+
+
+class Job(Explained):
+    # What was submitted.
+    id = models.CharField(primary_key=True, max_length=10)
+    name = models.TextField()
+    kind = models.CharField(max_length=20)
+    workspace = models.ForeignKey("accounts.Workspace", models.PROTECT, related_name="jobs")
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="jobs")
+    spec = models.JSONField(default=dict)
+    spec_version = models.PositiveSmallIntegerField(default=1)
+    secrets = EncryptedJSONField(default=dict, blank=True)
+    idempotency_key = models.CharField(max_length=200, blank=True)
+    instance_count = models.PositiveIntegerField(default=1)
+    cards = models.PositiveIntegerField(default=0)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    # What people have asked for since.
+    priority = models.IntegerField(default=0)
+    stop_requested_at = models.DateTimeField(null=True, blank=True)
+    release_requested_at = models.DateTimeField(null=True, blank=True)
+    delete_requested_at = models.DateTimeField(null=True, blank=True)
+
+    # The admitter's verdict on a queued job.
+    waiting = models.JSONField(default=dict, blank=True)
+
+    # What the reconciler has found.
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    attempt_number = models.PositiveIntegerField(default=1)
+    commits = models.JSONField(default=dict, blank=True)  # By pool name.
+    avoid_nodes = models.JSONField(default=dict, blank=True)  # Names of faulty nodes, by pool name.
+    not_before = models.DateTimeField(null=True, blank=True)
+    started_at = models.DateTimeField(null=True, blank=True)
+    finished_at = models.DateTimeField(null=True, blank=True)
+    hung_since = models.DateTimeField(null=True, blank=True)
+    retained_until = models.DateTimeField(null=True, blank=True)  # Set only while containers are kept.
+
+    # The reconciler's work queue: see jobs.lifecycle.lease.
+    kicked_at = models.DateTimeField(null=True, blank=True, db_index=True)
+    wake_at = models.DateTimeField(null=True, blank=True, db_index=True)
+    lease_until = models.DateTimeField(null=True, blank=True)
+    lease_token = models.CharField(max_length=32, blank=True)
+
+    class Meta:
+        ordering = ["-created_at", "-id"]
+        indexes = [
+            models.Index(fields=["-created_at", "-id"]),
+            models.Index(fields=["workspace", "-created_at"]),
+            models.Index(fields=["state", "-created_at"]),
+            models.Index(fields=["owner", "-created_at"]),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["owner", "idempotency_key"],
+                condition=~models.Q(idempotency_key=""),
+                name="one_job_per_idempotency_key",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.id})"
+
+    def get_absolute_url(self) -> str:
+        return reverse("jobs:detail", args=[self.id])
+
+    @property
+    def finished(self) -> bool:
+        return self.state in FINAL_STATES
+
+    @property
+    def duration(self) -> timedelta | None:
+        return (self.finished_at or timezone.now()) - self.started_at if self.started_at else None
+
+    @property
+    def latest_attempt(self) -> "Attempt":
+        return self.attempts.get(number=self.attempt_number)

@@ -1,0 +1,29 @@
+"""The states of jobs, attempts and instances."""
+
+from django.db.models import TextChoices
+from django.utils.translation import gettext_lazy as _
+
+
+class State(TextChoices):
+    """Of a job, and of each of its attempts."""
+
+    QUEUED = "queued", _("Queued")
+    STARTING = "starting", _("Starting")
+    RUNNING = "running", _("Running")
+    STOPPING = "stopping", _("Stopping")
+    SUCCEEDED = "succeeded", _("Succeeded")
+    FAILED = "failed", _("Failed")
+    STOPPED = "stopped", _("Stopped")
+
+
+class InstanceState(TextChoices):
+    PENDING = "pending", _("Pending")
+    RUNNING = "running", _("Running")
+    SUCCEEDED = "succeeded", _("Succeeded")
+    FAILED = "failed", _("Failed")
+    STOPPED = "stopped", _("Stopped")  # Ended by Trainshed, so never the cause of a failure.
+
+
+ACTIVE_STATES = (State.QUEUED, State.STARTING, State.RUNNING, State.STOPPING)
+FINAL_STATES = (State.SUCCEEDED, State.FAILED, State.STOPPED)
+ENDED_INSTANCE_STATES = (InstanceState.SUCCEEDED, InstanceState.FAILED, InstanceState.STOPPED)

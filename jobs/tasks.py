@@ -1,0 +1,3 @@
+from jobs.lifecycle.agenda import kick
+
+__all__ = ["kick"]

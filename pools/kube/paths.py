@@ -1,0 +1,39 @@
+"""The API server's URLs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+from urllib.parse import quote, urlencode
+
+Selector = Mapping[str, str] | str | None
+
+CLUSTER_SCOPED = {"Namespace", "Node", "Queue", "SelfSubjectAccessReview"}
+
+
+def resource(api_version: str, kind: str, namespace: str | None, name: str = "") -> str:
+    """With no namespace, the path of that kind in every namespace."""
+    path = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+    if namespace and kind not in CLUSTER_SCOPED:
+        path += f"/namespaces/{quote(namespace, safe='')}"
+    path += f"/{kind.lower()}s"  # Every kind that Trainshed touches has a regular plural.
+    return f"{path}/{quote(name, safe='')}" if name else path
+
+
+def with_query(path: str, **query: Any) -> str:
+    given = {key: value for key, value in query.items() if value}
+    return f"{path}?{urlencode(given, doseq=True)}" if given else path
+
+
+def selectors(labels: Selector, fields: Selector) -> dict[str, str | None]:
+    return {"labelSelector": _selector(labels), "fieldSelector": _selector(fields)}
+
+
+def command(namespace: str, pod: str, container: str, argv: Sequence[str], *, tty: bool) -> str:
+    streams = ["stdin", "stdout", "tty"] if tty else ["stdout", "stderr"]
+    path = resource("v1", "Pod", namespace, pod) + "/exec"
+    return with_query(path, container=container, command=list(argv), **dict.fromkeys(streams, "true"))
+
+
+def _selector(selector: Selector) -> str | None:
+    if isinstance(selector, Mapping):
+        return ",".join(f"{key}={value}" for key, value in selector.items())
+    return selector

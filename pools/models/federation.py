@@ -1,0 +1,44 @@
+from django.db import models
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from pools.models.names import name_field, unique_name
+from pools.models.pool import Pool
+
+
+class Network(models.TextChoices):
+    POD = "pod", _("Routed pod addresses")
+    HOST = "host", _("Host network")
+
+
+class Federation(models.Model):
+    """Pools whose pods can reach each other."""
+
+    name = name_field()
+    description = models.CharField(_("description"), max_length=300, blank=True)
+    pools = models.ManyToManyField(Pool, related_name="federations", verbose_name=_("pools"))
+    network = models.CharField(_("network"), max_length=8, choices=Network, default=Network.POD)
+    # The latest connectivity test; see `pools.connectivity`.
+    probe = models.JSONField(default=dict, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [unique_name("federation")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("pools:federation", args=[self.name])
+
+    @property
+    def running(self) -> bool:
+        return any(pool.reachable for pool in self.pools.all())
+
+    @property
+    def state(self) -> str:
+        return "running" if self.running else "unavailable"
+
+    @property
+    def hint_group(self) -> str:
+        return f"federation.{self.pk}"

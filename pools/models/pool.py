@@ -1,0 +1,161 @@
+from django.db import models
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from accounts.encryption import EncryptedJSONField, EncryptedTextField
+from accounts.models import Workspace
+from pools import validators
+from pools.models.names import name_field, unique_name
+from pools.models.profile import Profile
+from pools.sizes import Size
+from pools.snapshot import PoolSnapshot
+
+DEFAULT_PROFILE = "nvidia"
+
+
+class Driver(models.TextChoices):
+    LOCAL = "local", _("This machine")
+    KUBERNETES = "kubernetes", _("Kubernetes")
+
+
+class CredentialSource(models.TextChoices):
+    UPLOAD = "upload", _("A kubeconfig, uploaded or pasted")
+    IN_CLUSTER = "in_cluster", _("The service account that Trainshed runs as")
+    FILE = "file", _("A kubeconfig file on the server")
+
+
+class PullPolicy(models.TextChoices):
+    CLUSTER = "", _("The cluster's default")
+    IF_NOT_PRESENT = "IfNotPresent", _("If not present")
+    ALWAYS = "Always", _("Always")
+    NEVER = "Never", _("Never")
+
+
+class Operator(models.TextChoices):
+    NONE = "", _("Plain pods")
+    PYTORCHJOB = "pytorchjob", _("Kubeflow PyTorchJob")
+    ASCENDJOB = "ascendjob", _("AscendJob")
+
+
+class Gang(models.TextChoices):
+    NONE = "", _("Trainshed's own queue")
+    VOLCANO = "volcano", _("Volcano")
+    KUEUE = "kueue", _("Kueue")
+
+
+class Pool(models.Model):
+    """Where jobs run. Jobs refer to it by name, so the name never changes."""
+
+    name = name_field()
+    description = models.CharField(_("description"), max_length=300, blank=True)
+    driver = models.CharField(max_length=16, choices=Driver, default=Driver.KUBERNETES, editable=False)
+    closed = models.BooleanField(_("closed to new jobs"), default=False)
+    workspaces = models.ManyToManyField(Workspace, through="Grant", related_name="pools")
+
+    credentials = models.CharField(
+        _("credentials"), max_length=16, choices=CredentialSource, default=CredentialSource.UPLOAD
+    )
+    kubeconfig = EncryptedTextField(blank=True, editable=False)
+    kubeconfig_file = models.CharField(_("file on the server"), max_length=255, blank=True)
+    server = models.TextField(blank=True, editable=False)
+    namespace = models.CharField(
+        _("namespace"), max_length=63, default="default", validators=[validators.namespace]
+    )
+
+    profile = models.ForeignKey(Profile, models.PROTECT, related_name="pools", verbose_name=_("profile"))
+    node_selector = models.JSONField(_("node selector"), default=dict, blank=True)
+    tolerations = models.JSONField(_("tolerations"), default=list, blank=True)
+    excluded_nodes = models.JSONField(default=list, blank=True)
+    # With a number of nodes, the declared capacity takes the place of the node view.
+    declared_nodes = models.PositiveIntegerField(_("declared nodes"), null=True, blank=True)
+    declared_size = models.JSONField(default=dict, blank=True)
+
+    images = models.JSONField(_("image catalogue"), default=list, blank=True)
+    pull_secrets = models.JSONField(_("pull secrets"), default=list, blank=True)
+    pull_policy = models.CharField(_("pull policy"), max_length=16, choices=PullPolicy, blank=True)
+    tools_image = models.CharField(
+        _("tools image"), max_length=500, blank=True, validators=[validators.image]
+    )
+    tools_tags = models.JSONField(_("other tags of the tools image"), default=list, blank=True)
+
+    env = models.JSONField(_("default variables"), default=dict, blank=True)
+    secret_env = EncryptedJSONField(_("secret variables"), default=dict, blank=True)
+
+    operator = models.CharField(_("submit jobs as"), max_length=16, choices=Operator, blank=True)
+    gang = models.CharField(_("queueing"), max_length=16, choices=Gang, blank=True)
+    scheduler_name = models.CharField(
+        _("scheduler name"), max_length=253, blank=True, validators=[validators.object_name]
+    )
+    queue = models.CharField(
+        _("queue"), max_length=63, default="default", validators=[validators.object_name]
+    )
+    allows_root = models.BooleanField(_("jobs may run as root"), default=True)
+    max_retention_seconds = models.PositiveIntegerField(_("longest retention"), default=24 * 3600)
+
+    # What was observed. Write these with `update()`: `updated_at` must move only when a setting does.
+    reachable = models.BooleanField(default=True, editable=False)
+    problem = models.TextField(blank=True, editable=False)
+    unreachable_since = models.DateTimeField(null=True, editable=False)
+    add_ons = models.JSONField(default=list, editable=False)
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [unique_name("pool")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("pools:detail", args=[self.name])
+
+    @property
+    def local(self) -> bool:
+        return self.driver == Driver.LOCAL
+
+    @property
+    def hint_group(self) -> str:
+        return f"pool.{self.pk}"
+
+    @property
+    def selector(self) -> dict[str, str]:
+        """The labels that a node needs to be part of the pool."""
+        return self.profile.settings.node_selector | self.node_selector
+
+    def snapshot(self, workspace: Workspace) -> PoolSnapshot:
+        grant = self.grants.filter(workspace=workspace).first()
+        flavors = list(self.flavors.all())
+        uses_volcano = self.gang == Gang.VOLCANO or self.operator == Operator.ASCENDJOB
+        return PoolSnapshot.model_validate(
+            {name: getattr(self, name) for name in COPIED_TO_SNAPSHOT}
+            | {
+                "profile": self.profile.data,
+                "flavors": {flavor.name: flavor.size for flavor in flavors},
+                "default_size": next((flavor.size for flavor in flavors if flavor.is_default), Size()),
+                "secret_names": sorted(self.secret_env),
+                "storage": {item.name: item.snapshot() for item in self.storage.filter(workspaces=workspace)},
+                "scheduler_name": self.scheduler_name or ("volcano" if uses_volcano else ""),
+                "queue": (grant and grant.queue) or self.queue,
+            }
+        )
+
+
+COPIED_TO_SNAPSHOT = (
+    "name",
+    "driver",
+    "namespace",
+    "node_selector",
+    "tolerations",
+    "excluded_nodes",
+    "pull_secrets",
+    "pull_policy",
+    "tools_image",
+    "tools_tags",
+    "env",
+    "operator",
+    "gang",
+    "allows_root",
+    "max_retention_seconds",
+)

@@ -1,0 +1,75 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from accounts.encryption import EncryptedTextField
+from accounts.models import Workspace
+from pools import validators
+from pools.models.names import name_field, unique_name
+from pools.models.pool import Pool
+from pools.snapshot import StorageSnapshot
+
+
+class StorageType(models.TextChoices):
+    PVC = "pvc", _("Persistent volume claim")
+    NFS = "nfs", _("NFS export")
+    HOST = "host", _("Host folder")
+    BUCKET = "bucket", _("S3-compatible bucket")
+
+
+class Scheme(models.TextChoices):
+    S3 = "s3", _("s3:// (Amazon S3, MinIO and others)")
+    OBS = "obs", _("obs:// (Huawei Cloud OBS)")
+    OSS = "oss", _("oss:// (Alibaba Cloud OSS)")
+
+
+class Addressing(models.TextChoices):
+    PATH = "path", _("Path: endpoint/bucket (MinIO)")
+    VIRTUAL = "virtual", _("Virtual host: bucket.endpoint (OBS, OSS, Amazon S3)")
+
+
+class Storage(models.Model):
+    """A volume or a bucket that an admin offers in a pool."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="storage")
+    name = name_field()
+    type = models.CharField(_("type"), max_length=16, choices=StorageType)
+    read_only = models.BooleanField(_("read-only"), default=False)
+    workspaces = models.ManyToManyField(Workspace, related_name="storage", blank=True)
+
+    claim = models.CharField(_("claim"), max_length=253, blank=True, validators=[validators.object_name])
+    server = models.CharField(_("NFS server"), max_length=253, blank=True, validators=[validators.host])
+    path = models.CharField(_("path"), max_length=1000, blank=True, validators=[validators.absolute_path])
+
+    bucket = models.CharField(_("bucket"), max_length=255, blank=True, validators=[validators.bucket])
+    scheme = models.CharField(_("service"), max_length=8, choices=Scheme, default=Scheme.S3)
+    endpoint = models.CharField(_("endpoint"), max_length=500, blank=True)
+    cluster_endpoint = models.CharField(_("in-cluster endpoint"), max_length=500, blank=True)
+    region = models.CharField(_("region"), max_length=63, blank=True, validators=[validators.region])
+    addressing = models.CharField(_("addressing"), max_length=8, choices=Addressing, default=Addressing.PATH)
+    access_key = EncryptedTextField(_("access key"), blank=True)
+    secret_key = EncryptedTextField(_("secret key"), blank=True)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [unique_name("storage", "pool")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def location(self) -> str:
+        places = {
+            "pvc": self.claim,
+            "nfs": f"{self.server}:{self.path}",
+            "host": self.path,
+            "bucket": f"{self.scheme}://{self.bucket}/",
+        }
+        return places[self.type]
+
+    @property
+    def pod_endpoint(self) -> str:
+        """Where the pool's pods reach the bucket."""
+        return self.cluster_endpoint or self.endpoint
+
+    def snapshot(self) -> StorageSnapshot:
+        return StorageSnapshot.model_validate(self, from_attributes=True)

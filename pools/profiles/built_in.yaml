@@ -1,0 +1,84 @@
+# Every kind of hardware comes with each network: `nvidia`, `nvidia-roce` and `nvidia-ib`.
+# `rdma` is added for both RoCE and InfiniBand; `roce` and `ib` for one of them.
+
+cpu:
+  description: CPU only
+  settings:
+    vendor: cpu
+    env_without_cards: {NVIDIA_VISIBLE_DEVICES: void}
+  rdma:
+    capabilities: [IPC_LOCK]
+    host_network: true
+
+nvidia:
+  description: NVIDIA GPUs
+  settings:
+    vendor: nvidia
+    accelerator: nvidia.com/gpu
+    # CUDA images ask for every GPU of the node unless told otherwise.
+    env_without_cards: {NVIDIA_VISIBLE_DEVICES: void}
+  rdma:
+    capabilities: [IPC_LOCK]
+    extra_resources: {rdma/hca: "1"}
+  roce:
+    env: {NCCL_IB_TC: "106", NCCL_IB_GID_INDEX: "3", NCCL_SOCKET_IFNAME: eth0, NCCL_CROSS_NIC: "0"}
+  ib:
+    env: {NCCL_SOCKET_IFNAME: eth0, NCCL_CROSS_NIC: "0"}
+
+ascend:
+  description: Ascend 910, Atlas 800 with 8 NPUs (module)
+  settings: &ascend
+    vendor: ascend
+    accelerator: huawei.com/Ascend910
+    host_mounts:
+      - host_path: /usr/local/Ascend/driver
+      - host_path: /usr/local/Ascend/add-ons
+      - host_path: /etc/localtime
+    env_from_annotations: {ASCEND_VISIBLE_DEVICES: huawei.com/Ascend910}
+    card_counts: [1, 2, 4, 8]
+    distributed_card_counts: [1, 2, 4, 8]
+  rdma: &ascend-rdma
+    capabilities: [IPC_LOCK]
+    host_network: true
+
+ascend-half:
+  description: Ascend 910, Atlas 800 with 4 NPUs (half)
+  settings:
+    <<: *ascend
+    node_selector: {accelerator-type: half}
+    card_counts: [1, 2, 4]
+    distributed_card_counts: [1, 2, 4]
+  rdma: *ascend-rdma
+
+ascend-card:
+  description: Ascend 910, a server with Atlas 300T cards (card)
+  settings:
+    <<: *ascend
+    node_selector: {accelerator-type: card}
+    card_counts: [1, 2]
+    distributed_card_counts: [2]
+  rdma: *ascend-rdma
+
+ascend-vnpu:
+  description: Ascend 910 vNPU with 2 cores
+  settings:
+    <<: *ascend
+    accelerator: huawei.com/Ascend910-2c
+    env_from_annotations: {}
+    card_counts: [1]
+    distributed_card_counts: [1]
+  rdma: *ascend-rdma
+
+ppu:
+  description: Alibaba Cloud PPUs
+  settings:
+    vendor: ppu
+    accelerator: alibabacloud.com/ppu
+    labels: {alibabacloud.com/compute-class: gpu-hpn, alibabacloud.com/hpn-type: rdma}
+    shm_size: 1000Gi
+  rdma:
+    annotations: {sidecar.istio.io/inject: "false"}
+    host_network: true
+    host_ipc: true
+    privileged: true
+    capabilities: [IPC_LOCK]

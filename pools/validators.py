@@ -1,0 +1,60 @@
+"""The names that Kubernetes accepts, checked before a cluster has to refuse them."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ValidationError
+from django.core.validators import RegexValidator
+from django.utils.translation import gettext_lazy as _
+
+DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+DNS_NAME = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
+LABEL_VALUE = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
+LABEL_KEY = rf"({DNS_NAME}/)?{LABEL_VALUE}"
+
+
+def _whole(pattern: str, message: object) -> RegexValidator:
+    return RegexValidator(rf"\A(?:{pattern})\Z", message, flags=re.ASCII)  # type: ignore[arg-type]
+
+
+short_name = _whole(
+    LABEL_VALUE, _("Use letters, digits, hyphens, dots and underscores, with a letter or digit at each end.")
+)
+namespace = _whole(DNS_LABEL, _("A namespace has only lower-case letters, digits and hyphens."))
+object_name = _whole(DNS_NAME, _("A Kubernetes name has only lower-case letters, digits, hyphens and dots."))
+image = _whole(r"[A-Za-z0-9][-\w.:/@]{0,499}", _("Write an image such as registry.example/train:1.4."))
+image_tag = _whole(r"\w[-\w.]{0,127}", _("A tag has only letters, digits, dots, hyphens and underscores."))
+bucket = _whole(r"[A-Za-z0-9][-\w.]{1,254}", _("Give the bucket's name alone, such as training-data."))
+region = _whole(DNS_LABEL, _("Write a region such as cn-north-4."))
+host = _whole(r"[-\w.:\[\]]+", _("Give a host name or an address, without a path."))
+
+
+def label_key(key: str) -> None:
+    if not re.fullmatch(LABEL_KEY, key, re.ASCII):
+        raise ValidationError(_("“%(key).80s” is not a valid Kubernetes key.") % {"key": key})
+
+
+def labels(pairs: Mapping[str, str]) -> None:
+    for key, value in pairs.items():
+        label_key(key)
+        if value and not re.fullmatch(LABEL_VALUE, value, re.ASCII):
+            raise ValidationError(_("“%(value).80s” is not a valid label value.") % {"value": value})
+
+
+def absolute_path(path: str) -> None:
+    if not path.startswith("/") or ".." in path.split("/") or not path.isprintable():
+        raise ValidationError(_("Give a path that starts with / and has no “..” in it."))
+
+
+def clean_url(text: str, *, with_user: bool = False) -> str:
+    """An http(s) address without its final slash. A bare host means https."""
+    try:
+        parts = urlsplit(text if "://" in text else f"https://{text}")
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        (parts.hostname or "").encode("idna")
+    except ValueError:
+        valid = False
+    if not valid or re.search(r"[^!-~]|[?#]", text) or (parts.username is not None and not with_user):
+        raise ValidationError(_("Write an address such as https://host.example:9000."))
+    return parts.geturl().rstrip("/")

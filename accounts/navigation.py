@@ -1,0 +1,52 @@
+"""The sidebar's links."""
+
+from dataclasses import dataclass
+
+from django.http import HttpRequest
+from django.urls import NoReverseMatch, reverse
+from django.utils.translation import gettext as _
+
+from accounts.access import Role, is_site_admin, workspaces_for
+
+
+@dataclass
+class Link:
+    label: str
+    icon: str
+    url: str
+    current: bool = False
+
+
+def sections(request: HttpRequest) -> dict[str, list[Link]]:
+    """The links that the user can follow, by heading, with the one for this page marked."""
+    people = [(_("Workspaces"), "users-group", "accounts:workspaces")]
+    if is_site_admin(request.user):
+        people.append((_("Users"), "user", "accounts:users"))
+        people.append((_("Channels"), "bell-cog", "notifications:channels"))
+    if is_site_admin(request.user) or workspaces_for(request.user, Role.ADMIN).exists():
+        people.append((_("Audit log"), "history", "accounts:audit"))
+    routes = {
+        "": [
+            (_("Overview"), "layout-dashboard", "home"),
+            (_("Jobs"), "player-play", "jobs:list"),
+            (_("Templates"), "template", "jobs:templates"),
+        ],
+        _("Resources"): [
+            (_("Pools"), "server-2", "pools:list"),
+            (_("Federations"), "affiliate", "pools:federations"),
+        ],
+        _("People"): people,
+    }
+    found = {heading: [Link(label, icon, _url(name)) for label, icon, name in rows] for heading, rows in routes.items()}
+    above = [link for links in found.values() for link in links if request.path.startswith(link.url)]
+    nearest = max(above, key=lambda link: len(link.url), default=None)
+    if nearest and (nearest.url != "/" or request.path == "/"):
+        nearest.current = True
+    return found
+
+
+def _url(name: str) -> str:
+    try:
+        return reverse(name)
+    except NoReverseMatch:
+        return "#"

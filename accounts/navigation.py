@@ -37,7 +37,10 @@ def sections(request: HttpRequest) -> dict[str, list[Link]]:
         ],
         _("People"): people,
     }
-    found = {heading: [Link(label, icon, _url(name)) for label, icon, name in rows] for heading, rows in routes.items()}
+    found = {
+        heading: [Link(label, icon, _url(name)) for label, icon, name in rows]
+        for heading, rows in routes.items()
+    }
     above = [link for links in found.values() for link in links if request.path.startswith(link.url)]
     nearest = max(above, key=lambda link: len(link.url), default=None)
     if nearest and (nearest.url != "/" or request.path == "/"):

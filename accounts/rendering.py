@@ -10,7 +10,12 @@ class StyledField(forms.BoundField):
     def build_widget_attrs(self, attrs: dict[str, Any], widget: forms.Widget | None = None) -> dict[str, Any]:
         widget = widget or self.field.widget
         attrs = super().build_widget_attrs(attrs, widget)
-        classes = [_class_of(widget), widget.attrs.get("class"), attrs.get("class"), self.errors and "is-invalid"]
+        classes = [
+            _class_of(widget),
+            widget.attrs.get("class"),
+            attrs.get("class"),
+            self.errors and "is-invalid",
+        ]
         return attrs | {"class": " ".join(name for name in classes if name)}
 
 

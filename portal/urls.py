@@ -3,12 +3,14 @@ from django.views.i18n import JavaScriptCatalog
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 api: list[URLPattern | URLResolver] = [
+    path("", include("accounts.api.urls")),
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
     path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api-schema"), name="api-docs"),
     path("", include("jobs.api.urls")),
 ]
 
 urlpatterns = [
+    path("", include("accounts.urls")),
     path("api/v1/", include(api)),
     path("translations.js", JavaScriptCatalog.as_view(), name="javascript-catalog"),
     path("", include("jobs.urls")),

@@ -33,7 +33,9 @@ class PasswordForm(PasswordChangeForm):
 
 
 class TokenForm(forms.Form):
-    name = forms.CharField(label=_("Name"), max_length=100, help_text=_("Where you will use it, such as “laptop”."))
+    name = forms.CharField(
+        label=_("Name"), max_length=100, help_text=_("Where you will use it, such as “laptop”.")
+    )
     days = forms.TypedChoiceField(
         label=_("Expires"),
         choices=[(30, _("In 30 days")), (90, _("In 90 days")), (365, _("In a year")), ("", _("Never"))],
@@ -73,7 +75,12 @@ def tokens(request: SignedInRequest) -> HttpResponse:
         token, secret = Token.issue(request.user, **form.cleaned_data)
         audit.record(request.user, "token.create", token)
         form = TokenForm()
-    context = {"form": form, "secret": secret, "tokens": request.user.tokens.all(), "url": settings.PUBLIC_URL}
+    context = {
+        "form": form,
+        "secret": secret,
+        "tokens": request.user.tokens.all(),
+        "url": settings.PUBLIC_URL,
+    }
     return render(request, "accounts/tokens.html", context)
 
 

@@ -2,8 +2,10 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth import forms, views
+from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
+from django.utils.decorators import method_decorator
 from django.utils.translation import gettext_lazy as _
 
 from accounts.hints import access_changed
@@ -15,6 +17,7 @@ class SignInForm(forms.AuthenticationForm):
     }
 
 
+@method_decorator(login_not_required, name="dispatch")
 class SignIn(views.LoginView):
     form_class = SignInForm
     template_name = "accounts/sign_in.html"

@@ -28,7 +28,9 @@ def _icon_shapes() -> dict[str, list[tuple[str, dict[str, str]]]]:
 def icon(name: str, classes: str = "") -> SafeString:
     """An outline icon from tabler.io/icons. It is decoration: put words or an aria-label beside it."""
     shapes = format_html_join("", "<{}{}/>", ((tag, flatatt(attrs)) for tag, attrs in _icon_shapes()[name]))
-    return format_html('<svg class="icon {}" viewBox="0 0 24 24" aria-hidden="true">{}</svg>', classes, shapes)
+    return format_html(
+        '<svg class="icon {}" viewBox="0 0 24 24" aria-hidden="true">{}</svg>', classes, shapes
+    )
 
 
 @register.simple_tag
@@ -69,4 +71,8 @@ def empty_state(content: str, icon_name: str, title: str, text: str = "") -> Saf
 @register.inclusion_tag("parts/sidebar.html", takes_context=True)
 def sidebar(context: template.RequestContext) -> dict[str, Any]:
     request = context.request
-    return {"sections": navigation.sections(request), "user": request.user, "csrf_token": context["csrf_token"]}
+    return {
+        "sections": navigation.sections(request),
+        "user": request.user,
+        "csrf_token": context["csrf_token"],
+    }

@@ -1,6 +1,8 @@
 import os
+import warnings
 
 from celery import Celery
+from celery.exceptions import SecurityWarning
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 
@@ -8,3 +10,10 @@ app = Celery("trainshed")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.set_default()  # Tasks are sent from many threads, and the current app is per thread.
 app.autodiscover_tasks()
+
+
+def run_worker(threads: int) -> None:
+    # Threads, because tasks mostly wait for a cluster.
+    options = ["--pool=threads", f"--concurrency={threads}", "--without-gossip", "--without-mingle"]
+    warnings.simplefilter("ignore", SecurityWarning)  # It advises a --uid option that we do not have.
+    app.start(["--quiet", "worker", *options, "--without-heartbeat"])

@@ -2,6 +2,8 @@ from django.urls import URLPattern, URLResolver, include, path
 from django.views.i18n import JavaScriptCatalog
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
+from portal.health import healthz
+
 api: list[URLPattern | URLResolver] = [
     path("", include("accounts.api.urls")),
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
@@ -10,6 +12,7 @@ api: list[URLPattern | URLResolver] = [
 ]
 
 urlpatterns = [
+    path("healthz", healthz),
     path("", include("accounts.urls")),
     path("api/v1/", include(api)),
     path("translations.js", JavaScriptCatalog.as_view(), name="javascript-catalog"),

@@ -1,0 +1,45 @@
+import os
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.harness")
+
+from tests.harness import waiting
+from tests.harness.proxy import TcpProxy
+
+pytest_plugins = [f"tests.harness.{topic}_fixtures" for topic in ("console", "browser", "cluster")]
+
+CLUSTER_FIXTURES = {"cluster_a", "cluster_b", "new_cluster", "s3", "node_disk"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test's fixtures say what it needs, so no mark can be forgotten."""
+    for item in items:
+        if CLUSTER_FIXTURES & set(item.fixturenames):
+            item.add_marker("cluster")
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
+
+
+@pytest.fixture(scope="session")
+def eventually():
+    return waiting.eventually
+
+
+@pytest.fixture(scope="session")
+def shared_dir():
+    """Third-party CRDs, sample files and vendor documents, which the repository may not hold."""
+    folder = Path(os.environ.get("SHARED_DIR") or Path(__file__).parents[2] / "shared")
+    if not (folder / "crds").is_dir():
+        pytest.skip("needs third-party test material: set SHARED_DIR")
+    return folder
+
+
+@pytest.fixture
+def tcp_proxy():
+    """Starts a proxy to (host, port)."""
+    with ExitStack() as stack:
+        yield lambda host, port: stack.enter_context(closing(TcpProxy(host, port)))

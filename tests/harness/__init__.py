@@ -1,0 +1,1 @@
+"""What tests and benchmarks use to run a real console, browser and cluster."""

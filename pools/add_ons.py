@@ -1,0 +1,30 @@
+"""The operators and schedulers that Trainshed can use where a cluster has them."""
+
+from pools.kube import Cluster, Refused
+
+# Name to the API version and the resource that show it is installed.
+ADD_ONS = {
+    "pytorchjob": ("kubeflow.org/v1", "pytorchjobs"),
+    "ascendjob": ("mindxdl.gitee.com/v1", "ascendjobs"),
+    "volcano": ("scheduling.volcano.sh/v1beta1", "podgroups"),
+    "kueue": ("kueue.x-k8s.io", "localqueues"),
+}
+
+
+def discover(cluster: Cluster) -> dict[str, str]:
+    """The add-ons that the cluster serves, each with its API version."""
+    groups = cluster.request("GET", "/apis").get("groups", [])
+    served = [version["groupVersion"] for group in groups for version in group["versions"]]
+    found = {}
+    for name, (wanted, resource) in ADD_ONS.items():
+        version = next((each for each in served if wanted in (each, each.partition("/")[0])), None)
+        if version and resource in _resources(cluster, version):
+            found[name] = version
+    return found
+
+
+def _resources(cluster: Cluster, version: str) -> set[str]:
+    try:
+        return {resource["name"] for resource in cluster.request("GET", f"/apis/{version}")["resources"]}
+    except Refused:
+        return set()

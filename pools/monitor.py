@@ -1,0 +1,132 @@
+"""Keeps a pool's health and its stored node view current. The watcher runs one `monitor` per pool."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+from contextlib import aclosing
+
+from channels.db import database_sync_to_async
+from django.utils import timezone
+
+from accounts.hints import ahint
+from pools.capacity import Node, sources
+from pools.capacity.survey import UNFINISHED_PODS, Survey
+from pools.installation import installation_id
+from pools.kube import AsyncCluster, ClusterError, Refused
+from pools.models import Pool
+from pools.signals import POOLS_GROUP
+
+logger = logging.getLogger(__name__)
+
+TIMEOUT = 10
+HEARTBEAT_SECONDS = 5
+RETRY_SECONDS = 2
+RIGHTS_RETRY_SECONDS = 30
+SHORTEST_PAUSE = 0.1
+
+
+async def monitor(pool: Pool, on_change: Callable[[], Awaitable[None]]) -> None:
+    """Run until cancelled, awaiting `on_change` whenever the pool's health or free capacity has changed."""
+    if pool.local:
+        await asyncio.Future()
+    await _Monitor(pool, on_change).run()
+
+
+class _Monitor:
+    def __init__(self, pool: Pool, on_change: Callable[[], Awaitable[None]]) -> None:
+        self.pool = pool
+        self.on_change = on_change
+
+    async def run(self) -> None:
+        while True:
+            try:
+                async with AsyncCluster(self.pool, TIMEOUT) as cluster:
+                    await _until_one_fails(self._heartbeat(cluster), self._keep_view(cluster))
+            except ClusterError as error:
+                await self._survive(self._set_health(error.message))
+            except Exception:
+                logger.exception("Monitoring the pool %s failed", self.pool)
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _heartbeat(self, cluster: AsyncCluster) -> None:
+        """The one judge of health: a watch outlives its credentials, and may break for lesser reasons."""
+        while True:
+            await cluster.read("/api")
+            await self._set_health("")
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+
+    async def _keep_view(self, cluster: AsyncCluster) -> None:
+        while True:
+            survey = await database_sync_to_async(lambda: Survey(self.pool, installation_id()))()
+            changed = asyncio.Event()
+            nodes = cluster.watch("v1", "Node", labels=survey.selector)
+            pods = cluster.watch("v1", "Pod", fields=UNFINISHED_PODS, all_namespaces=True)
+            try:
+                await _until_one_fails(
+                    _follow("Node", nodes, survey, changed),
+                    _follow("Pod", pods, survey, changed),
+                    self._publish(survey, changed),
+                )
+            except ClusterError as error:
+                forbidden = isinstance(error, Refused) and error.status == 403
+                if forbidden:
+                    await self._store(None)
+                await asyncio.sleep(RIGHTS_RETRY_SECONDS if forbidden else RETRY_SECONDS)
+
+    async def _publish(self, survey: Survey, changed: asyncio.Event) -> None:
+        while await changed.wait():
+            changed.clear()
+            started = time.monotonic()
+            nodes = survey.nodes()
+            cost = time.monotonic() - started
+            if nodes is not None:
+                await self._store(nodes)
+                # On a large, busy cluster, leave most of the loop's time to the logs.
+                await asyncio.sleep(max(SHORTEST_PAUSE, 20 * cost))
+
+    async def _store(self, nodes: list[Node] | None) -> None:
+        if await database_sync_to_async(sources.store)(self.pool, nodes):
+            await self._announce()
+
+    async def _set_health(self, problem: str) -> None:
+        if await database_sync_to_async(record_health)(self.pool, problem):
+            await self._announce()
+
+    async def _announce(self) -> None:
+        await self.on_change()
+        await ahint(self.pool.hint_group)
+        await ahint(POOLS_GROUP)
+
+    async def _survive(self, step: Awaitable[None]) -> None:
+        try:
+            await step
+        except Exception:
+            logger.exception("The health of the pool %s was not recorded", self.pool)
+
+
+def record_health(pool: Pool, problem: str) -> bool:
+    """Returns whether this is news. An observation made with settings since replaced is dropped."""
+    row = Pool.objects.filter(pk=pool.pk, updated_at=pool.updated_at)
+    stored = row.values_list("problem", "unreachable_since").first()
+    if stored is None or stored[0] == problem:
+        return False
+    since = (stored[1] or timezone.now()) if problem else None
+    return bool(row.update(reachable=not problem, problem=problem, unreachable_since=since))
+
+
+async def _follow(kind: str, events: AsyncGenerator, survey: Survey, changed: asyncio.Event) -> None:
+    async with aclosing(events):
+        async for change, item in events:
+            if survey.apply(kind, change, item):
+                changed.set()
+            del item  # A list holds every pod of the cluster.
+
+
+async def _until_one_fails(*steps: Coroutine) -> None:
+    try:
+        async with asyncio.TaskGroup() as group:
+            for step in steps:
+                group.create_task(step)
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None

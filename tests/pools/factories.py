@@ -1,0 +1,36 @@
+"""Pools for tests that need no cluster."""
+
+import json
+
+from pools.capacity import Node, sources
+from pools.models import Pool, Profile
+from pools.sizes import Size
+
+GIB = 1024**3
+# Port 1 of this machine refuses at once.
+DEAD_SERVER = "https://127.0.0.1:1"
+
+
+def kubeconfig(server=DEAD_SERVER, user=None, namespace=None, **cluster):
+    return json.dumps(
+        {
+            "current-context": "c",
+            "contexts": [{"name": "c", "context": {"cluster": "k", "user": "u", "namespace": namespace}}],
+            "clusters": [{"name": "k", "cluster": {"server": server, **cluster}}],
+            "users": [{"name": "u", "user": user or {"token": "very-secret-token"}}],
+        }
+    )
+
+
+def make_node(name="n1", cards=8, **fields):
+    total = Size(cpu=64_000, memory=512 * GIB, accelerators=cards, storage=1000 * GIB)
+    return Node(**{"uid": f"uid-{name}", "name": name, "arch": "amd64", "total": total} | fields)
+
+
+def make_pool(name="gpu", workspaces=(), nodes=None, profile="nvidia", **fields):
+    """A Kubernetes pool whose cluster does not answer, with `nodes` as its stored view."""
+    fields.setdefault("kubeconfig", kubeconfig())
+    pool = Pool.objects.create(name=name, profile=Profile.objects.get(name=profile), **fields)
+    pool.workspaces.set(workspaces)
+    sources.store(pool, nodes)
+    return pool

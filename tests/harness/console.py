@@ -107,7 +107,7 @@ class Console:
     def session(self, username="admin", password=None):
         """An httpx client for the pages, signed in through the form."""
         client = httpx.Client(base_url=self.url, timeout=TIMEOUT, trust_env=False)
-        form = client.get("/login/")
+        form = client.get("/login/?next=/healthz")
         token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', form.text)[1]
         fields = {"username": username, "password": password or self.password, "csrfmiddlewaretoken": token}
         assert client.post(form.url, data=fields).status_code == 302, f"{username} could not sign in"

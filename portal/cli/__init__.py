@@ -2,14 +2,21 @@
 
 import click
 
-from portal.cli import server
+from portal.cli import client, server
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+class Sections(click.Group):
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in {"Use a console": client.COMMANDS, "Run a console": server.COMMANDS}.items():
+            with formatter.section(title):
+                formatter.write_dl([(str(each.name), each.get_short_help_str(100)) for each in commands])
+
+
+@click.group(
+    cls=Sections,
+    commands=[*client.COMMANDS, *server.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="trainshed")
 def main() -> None:
     """Distributed training on Kubernetes."""
-
-
-for command in server.COMMANDS:
-    main.add_command(command)

@@ -1,0 +1,70 @@
+"""The console's address and the user's token: from the environment, else from `trainshed login`."""
+
+import json
+import os
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from portal import paths
+from portal.cli.client.output import Failure
+
+
+@dataclass(frozen=True)
+class Credentials:
+    url: str
+    token: str
+
+
+def saved_file() -> Path:
+    return paths.user_dir("XDG_CONFIG_HOME", ".config") / "login.json"
+
+
+def console_url(typed: str) -> str:
+    """Takes any page's address, as copied from the browser."""
+    typed = typed.strip()
+    try:
+        parts = urlsplit(typed if "://" in typed else f"//{typed}")
+        usable = parts.hostname and parts.port != 0 and parts.scheme in ("", "http", "https")
+    except ValueError:
+        usable = False
+    if not usable:
+        raise Failure(f"{typed!r} is not an address such as https://trainshed.example.com.")
+    scheme = parts.scheme or ("http" if parts.hostname in ("localhost", "127.0.0.1", "::1") else "https")
+    return f"{scheme}://{parts.netloc.rpartition('@')[2].lower()}"
+
+
+def clean_token(typed: str) -> str:
+    token = typed.strip().removeprefix("Bearer ").strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise Failure("That is not an API token.")
+    return token
+
+
+def save(credentials: Credentials) -> None:
+    file = saved_file()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=file.parent)  # Readable by its owner alone.
+    with os.fdopen(descriptor, "w") as stream:
+        json.dump(asdict(credentials), stream)
+    Path(draft).replace(file)
+
+
+def _saved() -> Credentials:
+    try:
+        return Credentials(**json.loads(saved_file().read_bytes()))
+    except FileNotFoundError:
+        raise Failure("Run `trainshed login` first, or set TRAINSHED_URL and TRAINSHED_TOKEN.") from None
+    except (OSError, ValueError, TypeError) as error:
+        raise Failure(f"Cannot read {saved_file()}: {error}. Run `trainshed login` again.") from error
+
+
+def load() -> Credentials:
+    url, token = (os.environ.get(name, "").strip() for name in ("TRAINSHED_URL", "TRAINSHED_TOKEN"))
+    if url and token:
+        return Credentials(console_url(url), clean_token(token))
+    saved = _saved()
+    if url and console_url(url) != saved.url:  # One console's token is never sent to another.
+        raise Failure(f"You are logged in to {saved.url}, not {url}. Set TRAINSHED_TOKEN too.")
+    return Credentials(saved.url, clean_token(token or saved.token))

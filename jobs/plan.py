@@ -1,9 +1,10 @@
-"""A Launch is all that one attempt is planned from; a Plan is what a kind makes of it. Both are plain data."""
+"""A Launch is all that one attempt is planned from; a Plan is what a kind makes of it. Both are data."""
 
 import hashlib
 import secrets
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from typing import Literal
 
 from django.utils.text import slugify
@@ -35,6 +36,7 @@ class Placement(BaseModel):
     port: int | None = None  # Where the network is shared. The same in all of the attempt's pools.
     devices: dict[int, list[str]] = {}  # The local pool's cards, by rank.
     arch: str = ""  # Set where the pool has several.
+    avoid_nodes: list[str] = []  # Closed by an admin, or at fault in an earlier attempt.
 
 
 class Launch(BaseModel):
@@ -49,7 +51,6 @@ class Launch(BaseModel):
     workspace_secret_names: list[str] = []
     federation_network: Literal["pod", "host"] = "pod"
     placements: dict[str, Placement] = {}
-    avoid_nodes: dict[str, list[str]] = {}  # By pool: where earlier attempts met a fault.
     commits: dict[str, str] = {}  # By pool: the git commit that an earlier attempt ran.
 
     @property
@@ -113,6 +114,7 @@ class InstancePlan:
     command: str
     leader: bool = False
     auxiliary: bool = False  # It serves the others and ends with them: success does not wait for it.
+    coordinates: bool = False  # It does not compute.
     as_root: bool = False  # The command starts as root, and changes to the run user itself.
     enters: tuple[str, ...] = ()  # The instances that it may exec into.
     env: Variables = field(default_factory=dict)
@@ -127,6 +129,7 @@ class Plan:
     files: tuple[File, ...] = ()  # Mounted in every instance.
     tools: tuple[str, ...] = ()  # Bundles that the tools image delivers to every instance.
     short_names: bool = False  # Instances find each other by their bare names.
+    standalone: bool = False  # It is to run without the console.
 
     @property
     def name(self) -> str:
@@ -142,10 +145,21 @@ class Plan:
 
     @property
     def gated(self) -> bool:
-        return len(self.instances) > 1
+        # An operator may bring back a pod that was lost. Behind a closed gate, that one runs nothing.
+        return len(self.instances) > 1 or bool(self.operator)
+
+    @cached_property
+    def by_pool(self) -> dict[str, list[InstancePlan]]:
+        return {pool: [each for each in self.instances if each.pool == pool] for pool in self.launch.pools}
+
+    @cached_property
+    def roles_kept_apart(self) -> list[str]:
+        """Those whose instances each need a node of their own. One that only coordinates may share."""
+        computing = {each.role for each in self.instances if not each.coordinates}
+        return sorted(computing) if self.spec.one_per_node else []
 
     def instances_in(self, pool: str) -> list[InstancePlan]:
-        return [each for each in self.instances if each.pool == pool]
+        return self.by_pool[pool]
 
     def address(self, instance: InstancePlan) -> str:
         """The host at which the others in its pool reach an instance."""
@@ -158,5 +172,5 @@ class Plan:
         return self.port + instance.rank if self.launch.shares_network else self.port
 
     def retention_seconds(self, pool: str) -> int:
-        retention = self.spec.retention
+        retention = None if self.standalone else self.spec.retention
         return min(retention.seconds, self.launch.pools[pool].max_retention_seconds) if retention else 0

@@ -1,7 +1,7 @@
 """The label keys by which a cluster's pods are recognised as ours."""
 
-INSTALLATION = "trainshed.dev/installation"
-POOL = "trainshed.dev/pool"
-JOB = "trainshed.dev/job"
-ATTEMPT = "trainshed.dev/attempt"
-RANK = "trainshed.dev/rank"
+INSTALLATION = "trainshed/installation"
+POOL = "trainshed/pool"
+JOB = "trainshed/job"
+ATTEMPT = "trainshed/attempt"
+RANK = "trainshed/rank"

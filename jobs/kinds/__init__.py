@@ -1,4 +1,4 @@
-"""Kinds turn a Launch into a Plan, and know nothing of clusters. A new kind is one module and one line here."""
+"""Kinds turn a Launch into a Plan and know nothing of clusters. A new kind is one module and one line."""
 
 from jobs.kinds.base import Kind
 from jobs.kinds.pytorch import PyTorch

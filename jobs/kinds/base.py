@@ -42,7 +42,6 @@ class Kind:
     variables: dict[str, "StrOrPromise"] = {}  # What the wizard lists beside the command.
     operators: tuple[str, ...] = ()  # Those that can run this kind.
     default_port = 29500
-    port_per_instance = False
     runs_locally = True
     runs_across_pools = False
 
@@ -81,6 +80,10 @@ class Kind:
             return preferred_port(launch.job_id)
         return ASCEND_PORT if operator == "ascendjob" else self.default_port
 
+    def port_count(self, plan: Plan) -> int:
+        """How many ports, from `plan.port` up, the job needs where the network is shared."""
+        return 1
+
     def chosen_counts(self, launch: Launch, task: Task) -> dict[str, int]:
         own = {name: role.instances for name, role in task.roles.items() if role.instances is not None}
         return {name: own.get(name, count) for name, count in self.counts(launch, task).items()}
@@ -106,5 +109,6 @@ class Kind:
                         command=(own and own.command) or task.command,
                         leader=role.leader,
                         auxiliary=role.auxiliary,
+                        coordinates=not role.has_cards,
                     )
                     made[name] += 1

@@ -19,6 +19,9 @@ class Single(Kind):
     def counts(self, launch: Launch, task: Task) -> dict[str, int]:
         return {"main": 1}
 
+    def port_count(self, plan: Plan) -> int:
+        return 0
+
     def check(self, plan: Plan) -> Iterable[Finding]:
         if plan.spec.tasks[0].instances > 1:
             message = gettext("A single job has one instance. For more, choose a distributed kind.")

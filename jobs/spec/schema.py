@@ -41,7 +41,7 @@ class Resources(Part):
 
 class Sized(Part):
     resources: Resources | None = None
-    flavor: v.Word = ""
+    flavor: v.Name = ""
 
     @model_validator(mode="after")
     def one_size(self) -> Self:
@@ -150,13 +150,14 @@ class JobSpec(Part):
     retention: Retention | None = None
     retries: Retries = Retries()
     silence: Silence | None = None
+    continues: v.Name = Field("", description="The ID of the job whose output folder this one uses.")
     curves: list[v.Word] = Field([], max_length=16, description="Further log keys to plot.")
 
     def without_secrets(self) -> "JobSpec":
         return self.model_copy(update={"secret_env": dict.fromkeys(self.secret_env)})
 
     def stored(self) -> dict[str, Any]:
-        """The spec as it is saved, shown and exported: without defaults, but for the two that users look for."""
+        """The spec as saved, shown and exported: without defaults, but for two that users look for."""
         data = self.without_secrets().model_dump(mode="json", exclude_defaults=True)
         for task, saved in zip(self.tasks, data["tasks"], strict=True):
             saved.update(instances=task.instances, run_as_user=task.run_as_user)

@@ -1,0 +1,29 @@
+"""Where the database meets planning: a spec and its pools' settings become a Launch."""
+
+from accounts.models import Workspace
+from jobs.models import Job
+from jobs.plan import Launch
+from jobs.spec import JobSpec
+from pools.installation import installation_id
+from pools.models import Federation, Pool
+
+
+def resolve(spec: JobSpec, workspace: Workspace, job_id: str, attempt: int = 1) -> Launch:
+    """For a spec that has passed `preflight.draft`."""
+    pools = Pool.objects.filter(name__in=[task.pool for task in spec.tasks]).select_related("profile")
+    federation = Federation.objects.filter(name=spec.federation).first() if spec.federation else None
+    return Launch(
+        job_id=job_id,
+        attempt=attempt,
+        installation=installation_id(),
+        spec=spec.without_secrets(),
+        pools={pool.name: pool.snapshot(workspace) for pool in pools},
+        workspace_env=workspace.env,
+        workspace_secret_names=sorted(workspace.secret_env),
+        federation_network="host" if federation and federation.network == "host" else "pod",
+    )
+
+
+def secret_values(job: Job, pool_name: str) -> dict[str, str]:
+    pool = Pool.objects.filter(name=pool_name).first()
+    return (pool.secret_env if pool else {}) | job.workspace.secret_env | job.secrets

@@ -1,0 +1,51 @@
+"""Slips in the command and the variables."""
+
+from collections.abc import Iterator
+
+from django.utils.translation import gettext, gettext_lazy
+
+from jobs.findings import Finding, error, warning
+from jobs.plan import Plan
+from jobs.render.variables import injected
+
+PASTED = {
+    "“”‘’": gettext_lazy("Line %(line)d has curly quotes, which the shell takes for letters. Retype them."),
+    "\u00a0\u202f\u3000\u200b": gettext_lazy(
+        "Line %(line)d has a no-break, full-width or zero-width space, which the shell takes for a letter. "
+        "Retype it."
+    ),
+}
+DEVICE_VARIABLES = ("NVIDIA_VISIBLE_DEVICES", "ASCEND_VISIBLE_DEVICES")
+
+
+def check_commands(plan: Plan) -> Iterator[Finding]:
+    for task in plan.spec.tasks:
+        own = {f"roles.{name}.command": role.command for name, role in task.roles.items()}
+        for name, command in ({"command": task.command} | own).items():
+            lines = command.split("\n")
+            for letters, message in PASTED.items():
+                number = next((n for n, line in enumerate(lines, 1) if not set(letters).isdisjoint(line)), 0)
+                if number:
+                    yield warning(plan.spec.field_of(task, name), str(message), line=number)
+
+
+def check_variables(plan: Plan) -> Iterator[Finding]:
+    spec = plan.spec
+    for name in sorted(spec.env.keys() & spec.secret_env.keys()):
+        yield error(
+            f"env.{name}", gettext("%(name)s is also a secret variable. Keep one of the two."), name=name
+        )
+    for task in spec.tasks:
+        of_each_role = {each.role: each for each in plan.instances_in(task.pool)}.values()
+        ours = {"KUBERNETES_POD_NAME", *(name for each in of_each_role for name in injected(plan, each))}
+        ours.update(["CUDA_VISIBLE_DEVICES"] if plan.launch.pools[task.pool].local else DEVICE_VARIABLES)
+        for field, names in (
+            ("env", spec.env),
+            ("secret_env", spec.secret_env),
+            (spec.field_of(task, "env"), task.env),
+        ):
+            for name in sorted(ours & names.keys()):
+                message = gettext(
+                    "%(name)s replaces the value that the job is given. Remove it, unless you mean to."
+                )
+                yield warning(f"{field}.{name}", message, name=name)

@@ -1,0 +1,102 @@
+#!/bin/sh
+# Starts an instance's command, given as $1. POSIX sh, so that any Linux image can run it.
+# It must lead its process group, as a container's first process does.
+#
+# $TRAINSHED_CONTROL (read):   gate          empty: wait; "halt": end the command; else the leader's address
+#                              instances.sh  variables that an operator's pod template cannot carry
+#                              code/         files to copy into the working directory
+# $TRAINSHED_STATE (written):  exit          the command's exit code, once it has ended
+# $TRAINSHED_GATED             wait for the gate, then set the variables named in $TRAINSHED_LEADER_VARIABLES
+# $TRAINSHED_RETAIN_SECONDS    stay for so long after the command ends, or until SIGTERM
+
+control=${TRAINSHED_CONTROL:-/etc/trainshed}
+state=${TRAINSHED_STATE:-/run/trainshed}
+terminated=
+
+say() { printf '[trainshed] %s\n' "$*"; }
+
+# In the background, because a shell runs its traps only between foreground commands.
+pause() {
+  { sleep "$1" || sleep 1; } >/dev/null 2>&1 &
+  wait $!
+}
+
+read_gate() {
+  gate=
+  [ ! -s "$control/gate" ] || read -r gate <"$control/gate"
+}
+
+signal_group() {
+  trap '' TERM INT
+  kill -TERM 0
+  trap 'terminated=1' TERM INT
+}
+
+# A shell dies of SIGTERM at once, while the program that it started may still be saving a checkpoint.
+group_is_busy() {
+  for stat in /proc/[0-9]*/stat; do
+    { read -r line <"$stat"; } 2>/dev/null || continue
+    set -- "${line%% *}" ${line##*) }
+    [ "$1" = $$ ] || [ "$2" = Z ] || [ "$4" != $$ ] || return 0
+  done
+  return 1
+}
+
+finish() {
+  echo "$1" >"$state/exit"
+  if [ -n "${TRAINSHED_RETAIN_SECONDS:-}" ] && [ -z "$terminated" ]; then
+    pause "$TRAINSHED_RETAIN_SECONDS"
+  fi
+  [ -z "$terminated" ] || signal_group
+  exit "$1"
+}
+
+trap 'terminated=1' TERM INT
+# One stream keeps the lines in order. A log that does not open with this line has lost its head.
+exec 2>&1
+say "$KUBERNETES_POD_NAME is starting."
+
+# Libraries look these up, and the run user need not have an account in the image.
+[ -n "${USER:-}" ] || USER=$(id -un 2>/dev/null) || USER=user
+if [ "${HOME:-/}" = / ] || [ ! -w "$HOME" ]; then
+  HOME=$state/home
+  mkdir -p "$HOME"
+fi
+export USER HOME
+
+[ ! -f "$control/instances.sh" ] || . "$control/instances.sh"
+[ ! -d "$control/code" ] || cp -RL "$control/code/." . || finish 1
+if [ -n "${OUTPUT_DIR:-}" ] && ! { mkdir -p "$OUTPUT_DIR" 2>/dev/null && [ -w "$OUTPUT_DIR" ]; }; then
+  say "The output folder $OUTPUT_DIR is not writable for user $(id -u)."
+fi
+
+if [ -n "${TRAINSHED_GATED:-}" ]; then
+  while read_gate; [ -z "$gate$terminated" ]; do pause 0.2; done
+  [ "$gate" != halt ] || finish 143
+  for name in ${TRAINSHED_LEADER_VARIABLES:-}; do export "$name=$gate"; done
+fi
+[ -z "$terminated" ] || finish 143
+
+shell=sh
+! command -v bash >/dev/null 2>&1 || shell=bash
+$shell -c "$1" &
+command=$!
+
+halted=
+if [ -n "${TRAINSHED_RETAIN_SECONDS:-}" ]; then
+  while [ -z "$terminated$halted" ] && kill -0 $command 2>/dev/null; do
+    pause 0.5
+    read_gate
+    [ "$gate" != halt ] || halted=1
+  done
+fi
+if [ -z "$terminated$halted" ]; then
+  wait $command 2>/dev/null
+  code=$?
+  [ -n "$terminated" ] || finish $code
+fi
+
+signal_group
+while group_is_busy; do pause 0.1; done
+wait $command 2>/dev/null
+finish $?

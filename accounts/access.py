@@ -20,6 +20,7 @@ __all__ = [
     "SignedInRequest",
     "has_role",
     "is_site_admin",
+    "may_set_variables",
     "role_in",
     "site_admin_required",
     "workspaces_for",
@@ -59,6 +60,13 @@ def workspaces_for(user: User | AnonymousUser, at_least: Role = Role.VIEWER) -> 
     if user.is_superuser:
         return Workspace.objects.all()
     return Workspace.objects.filter(memberships__user=user, memberships__role__gte=at_least)
+
+
+def may_set_variables(user: User | AnonymousUser, workspace: Workspace) -> bool:
+    """A variable such as BASH_ENV runs code, and on the local pool that code is the console's own user."""
+    if is_site_admin(user):
+        return True
+    return has_role(user, workspace, Role.ADMIN) and not workspace.pools.filter(driver="local").exists()
 
 
 def site_admin_required(view: View) -> View:

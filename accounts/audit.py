@@ -30,3 +30,7 @@ def entries_for(user: User | AnonymousUser) -> QuerySet[AuditEntry]:
     if is_site_admin(user):
         return AuditEntry.objects.all()
     return AuditEntry.objects.filter(workspace__in=workspaces_for(user, Role.ADMIN))
+
+
+def may_read(user: User | AnonymousUser) -> bool:
+    return is_site_admin(user) or workspaces_for(user, Role.ADMIN).exists()

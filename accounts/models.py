@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import ClassVar, Self
 
 from django.contrib.auth import models as auth
-from django.core.validators import RegexValidator
+from django.core.validators import MaxValueValidator, RegexValidator
 from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
@@ -40,6 +40,9 @@ class User(auth.AbstractUser):
             )
         ]
 
+    def get_absolute_url(self) -> str:
+        return reverse("accounts:user", args=[self.pk])
+
     def get_full_name(self) -> str:
         return self.full_name or self.username
 
@@ -57,7 +60,7 @@ class Role(models.IntegerChoices):
 
 
 class Workspace(models.Model):
-    """A team: its members, their jobs and the pools granted to them."""
+    """A team: its members, their jobs and the pools granted to them. Specs name it, so its name stays."""
 
     name = models.CharField(
         _("name"),
@@ -72,7 +75,9 @@ class Workspace(models.Model):
     description = models.CharField(_("description"), max_length=300, blank=True)
     env = models.JSONField(_("default variables"), default=dict, blank=True)
     secret_env = EncryptedJSONField(_("secret variables"), default=dict, blank=True)
-    max_priority = models.PositiveSmallIntegerField(_("highest priority"), default=0)
+    max_priority = models.PositiveSmallIntegerField(
+        _("highest priority"), default=0, validators=[MaxValueValidator(100)]
+    )
     members = models.ManyToManyField(User, through="Membership", related_name="workspaces")
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -6,7 +6,8 @@ from django.http import HttpRequest
 from django.urls import NoReverseMatch, reverse
 from django.utils.translation import gettext as _
 
-from accounts.access import Role, is_site_admin, workspaces_for
+from accounts import audit
+from accounts.access import is_site_admin
 
 
 @dataclass
@@ -22,8 +23,7 @@ def sections(request: HttpRequest) -> dict[str, list[Link]]:
     people = [(_("Workspaces"), "users-group", "accounts:workspaces")]
     if is_site_admin(request.user):
         people.append((_("Users"), "user", "accounts:users"))
-        people.append((_("Channels"), "bell-cog", "notifications:channels"))
-    if is_site_admin(request.user) or workspaces_for(request.user, Role.ADMIN).exists():
+    if audit.may_read(request.user):
         people.append((_("Audit log"), "history", "accounts:audit"))
     routes = {
         "": [

@@ -32,3 +32,8 @@ def recheck_sockets_of_member(instance: Membership, **_: Any) -> None:
 @receiver(user_logged_in)
 def record_sign_in(user: User, **_: Any) -> None:
     audit.record(user, "user.sign_in", user)
+
+
+@receiver(post_delete, sender=User)
+def close_sockets_of_deleted_user(instance: User, **_: Any) -> None:
+    access_changed(instance.pk)

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from accounts.pages import account, sign_in
+from accounts.pages import account, audit_log, sign_in, users, workspaces
 
 app_name = "accounts"
 urlpatterns = [
@@ -10,4 +10,17 @@ urlpatterns = [
     path("account/password/", account.password, name="password"),
     path("account/tokens/", account.tokens, name="tokens"),
     path("account/tokens/<int:token_id>/revoke/", account.revoke_token, name="revoke_token"),
+    path("users/", users.index, name="users"),
+    path("users/new/", users.create, name="new_user"),
+    path("users/<int:user_id>/", users.edit, name="user"),
+    path("users/<int:user_id>/delete/", users.delete, name="delete_user"),
+    path("workspaces/", workspaces.index, name="workspaces"),
+    path("workspaces/-/new/", workspaces.create, name="new_workspace"),
+    path("workspaces/<workspace>/", workspaces.detail, name="workspace"),
+    path("workspaces/<workspace>/settings/", workspaces.edit, name="edit_workspace"),
+    path("workspaces/<workspace>/delete/", workspaces.delete, name="delete_workspace"),
+    path(
+        "workspaces/<workspace>/members/<int:user_id>/remove/", workspaces.remove_member, name="remove_member"
+    ),
+    path("audit/", audit_log.index, name="audit"),
 ]

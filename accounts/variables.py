@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 MAX_VARIABLES = 500
 MAX_VALUE_LENGTH = 32_768
+RESERVED_PREFIX = "TRAINSHED_"
 MASK = "••••••••"
 
 
@@ -53,9 +54,18 @@ def validate(variables: Mapping[str, str]) -> None:
     for name, value in variables.items():
         if not NAME.fullmatch(name):
             raise ValidationError(_("A variable's name has letters, digits and underscores only."))
+        if name.startswith(RESERVED_PREFIX):
+            raise ValidationError(_("Names that start with TRAINSHED_ are reserved."))
         if len(value) > MAX_VALUE_LENGTH or re.search(r"[\0\r\n]", value):
             message = _("The value of %(name)s must be one line of at most %(limit)d characters.")
             raise ValidationError(message % {"name": name, "limit": MAX_VALUE_LENGTH})
+
+
+def validate_secrets(variables: Mapping[str, str]) -> None:
+    validate(variables)
+    for name, value in variables.items():
+        if not value:
+            raise ValidationError(_("Give %(name)s a value, or leave it out.") % {"name": name})
 
 
 def keep_masked(given: Mapping[str, str], stored: Mapping[str, str]) -> dict[str, str]:
@@ -114,7 +124,6 @@ class SecretVariablesField(VariablesField):
         return "\n".join(f"{name}={mask}" for name, mask in lines)
 
     def to_python(self, value: Any) -> dict[str, str]:
-        given = super().to_python(value)
-        if empty := [name for name, text in given.items() if not text]:
-            raise ValidationError(_("Give %(name)s a value, or delete its line.") % {"name": empty[0]})
-        return keep_masked(given, self.stored)
+        given = keep_masked(super().to_python(value), self.stored)
+        validate_secrets(given)
+        return given

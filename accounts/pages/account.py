@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from accounts import audit
+from accounts import actions, audit
 from accounts.access import SignedInRequest
 from accounts.models import Token, User
 
@@ -86,8 +86,6 @@ def tokens(request: SignedInRequest) -> HttpResponse:
 
 @require_POST
 def revoke_token(request: SignedInRequest, token_id: int) -> HttpResponse:
-    token = get_object_or_404(request.user.tokens, pk=token_id)
-    token.delete()
-    audit.record(request.user, "token.revoke", token)
+    actions.revoke_token(get_object_or_404(request.user.tokens, pk=token_id))
     messages.success(request, _("The token is revoked."))
     return redirect("accounts:tokens")

@@ -1,0 +1,50 @@
+import re
+from datetime import timedelta
+
+import time_machine
+from django.test import Client
+from django.utils import timezone
+
+from accounts.models import Token
+from tests.factories import api_client
+
+
+def me(header):
+    return Client().get("/api/v1/me/", headers={"Authorization": header})
+
+
+def test_a_token_is_shown_once_stored_hashed_and_dead_once_revoked(client, member):
+    client.force_login(member)
+    page = client.post("/account/tokens/", {"name": "laptop", "days": ""})
+    secret = re.search(r"tsh_[\w-]+", page.text)[0]
+    assert "no-store" in page.headers["Cache-Control"]
+    assert secret not in client.get("/account/tokens/").text + str(list(Token.objects.values()))
+    assert me(f"bearer  {secret} ").json()["workspaces"] == [{"workspace": "vision", "role": "member"}]
+    assert Token.objects.get().last_used_at
+    client.post(f"/account/tokens/{Token.objects.get().pk}/revoke/")
+    assert me(f"Bearer {secret}").json() == {
+        "errors": [{"field": "", "message": "This token is unknown or was revoked."}]
+    }
+
+
+def test_an_expired_token_says_so(member):
+    _, secret = Token.issue(member, "ci", days=30)
+    with time_machine.travel(timezone.now() + timedelta(days=31)):
+        response = me(f"Bearer {secret}")
+    assert (response.status_code, response.json()["errors"][0]["message"]) == (401, "This token has expired.")
+
+
+def test_a_user_lists_and_revokes_only_their_own_tokens(member, lead):
+    theirs, _ = Token.issue(lead, "theirs")
+    api = api_client(member)
+    [own] = api.get("/api/v1/tokens/").json()["results"]
+    assert api.delete(f"/api/v1/tokens/{theirs.pk}/").status_code == 404
+    assert api.delete(f"/api/v1/tokens/{own['id']}/").status_code == 204
+    assert list(Token.objects.all()) == [theirs]
+
+
+def test_the_api_asks_a_session_for_its_csrf_token(admin):
+    browser = Client(enforce_csrf_checks=True)
+    browser.force_login(admin)
+    assert browser.get("/api/v1/me/").status_code == 200
+    assert browser.post("/api/v1/workspaces/", {"name": "new"}).status_code == 403

@@ -2,6 +2,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from django.views.i18n import JavaScriptCatalog
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
+from jobs.home.views import home
 from portal.health import healthz
 
 api: list[URLPattern | URLResolver] = [
@@ -12,6 +13,7 @@ api: list[URLPattern | URLResolver] = [
 ]
 
 urlpatterns = [
+    path("", home, name="home"),
     path("healthz", healthz),
     path("", include("accounts.urls")),
     path("api/v1/", include(api)),

@@ -26,6 +26,7 @@ WORDING: dict[Fault, dict[str, Any]] = {
         "queued": _("Waiting for its turn."),
         "retrying": _("Attempt %(attempt)s will start after a pause of %(seconds)s s. %(cause)s"),
         "clearing": _("%(cause)s The attempt is being wound down, and another may follow."),
+        "admitted": _("Admitted. Its instances are being created."),
         "starting": _("Starting: %(ready)s of %(total)s instances are up."),
         "in_cluster_queue": _("Waiting in the queue of pool %(pool)s. %(message)s"),
         "running": _("Every instance is running."),

@@ -1,5 +1,7 @@
 """The states of jobs, attempts and instances."""
 
+from enum import StrEnum
+
 from django.db.models import TextChoices
 from django.utils.translation import gettext_lazy as _
 
@@ -22,6 +24,16 @@ class InstanceState(TextChoices):
     SUCCEEDED = "succeeded", _("Succeeded")
     FAILED = "failed", _("Failed")
     STOPPED = "stopped", _("Stopped")  # Ended by Trainshed, so never the cause of a failure.
+
+
+class Step(StrEnum):
+    """An attempt's way through one pool. A pool that cannot be reached holds up no other."""
+
+    CREATED = "created"
+    CLOSED = "closed"  # Its containers were told to end.
+    DOWN = "down"  # They have.
+    DELETED = "deleted"
+    CLEARED = "cleared"  # Nothing of it remains.
 
 
 ACTIVE_STATES = (State.QUEUED, State.STARTING, State.RUNNING, State.STOPPING)

@@ -35,6 +35,7 @@ ASSETS_DIR = paths.ASSETS_DIR
 DATA_DIR = paths.data_dir()
 DEBUG = _flag("TRAINSHED_DEBUG", False)
 LOCAL_POOL = _flag("TRAINSHED_LOCAL_POOL", True)
+POOL_GRACE_SECONDS = int(_text("TRAINSHED_POOL_GRACE_SECONDS", "300"))
 
 SECRET_KEY = _text("TRAINSHED_SECRET_KEY") or paths.kept_secret(
     DATA_DIR / "secret-key", lambda: secrets.token_urlsafe(50)

@@ -23,7 +23,7 @@ RESEND_AFTER = timedelta(seconds=5)
 
 def send(task: str, *args: str) -> None:
     try:
-        current_app.send_task(f"jobs.tasks.{task}", args, retry=False)
+        current_app.send_task(f"jobs.tasks.{task}", args, retry=False, ignore_result=True)
     except OperationalError as error:
         logger.warning("Could not queue %s, so the sweep will: %s", task, error)
 
@@ -34,7 +34,7 @@ def kick(job_id: str) -> None:
         transaction.on_commit(partial(send, "reconcile", job_id))
 
 
-def kick_admitter() -> None:
+def kick_admitter(**_signal: object) -> None:
     transaction.on_commit(partial(send, "admit"))
 
 

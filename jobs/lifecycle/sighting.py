@@ -1,12 +1,12 @@
 """What a driver saw in its pool, and how that changes what is known of each instance."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from signal import SIGINT, SIGKILL, SIGTERM, Signals
 
 from jobs.models import Attempt, Instance
 from jobs.reasons import Reason, because
-from jobs.states import InstanceState
+from jobs.states import InstanceState, Step
 
 BY_SIGNAL = 128  # A shell reports death by signal N as this plus N.
 HALTED_CODES = {BY_SIGNAL + number for number in (SIGINT, SIGKILL, SIGTERM)}
@@ -20,6 +20,7 @@ class Sighting:
     state: InstanceState = InstanceState.PENDING
     why: Reason = field(default_factory=Reason)
     alive: bool = False
+    unsure: bool = False  # No event will tell more, so look again soon.
     node: str = ""
     address: str = ""
     image_digest: str = ""
@@ -32,10 +33,11 @@ class Sighting:
 @dataclass(frozen=True)
 class PoolView:
     sightings: dict[str, Sighting] = field(default_factory=dict)  # By instance name.
-    missing: Reason = field(default_factory=lambda: because("deleted"))  # Why a known instance is not here.
+    missing: str = "deleted"  # The reason's code for a known instance that is not here.
     queued: bool = False  # The cluster's own queue has not let this part in yet.
     note: str = ""  # What that queue, or the operator, says.
     refusal: str = ""
+    abandoned: bool = False  # The operator's resource is not there, so no pod will come.
 
 
 def exit_reason(name: str, code: int) -> Reason:
@@ -46,13 +48,19 @@ def exit_reason(name: str, code: int) -> Reason:
     return because("exit", instance=name, code=code)
 
 
+def with_exit_code(seen: Sighting, name: str, code: int) -> Sighting:
+    state = InstanceState.FAILED if code else InstanceState.SUCCEEDED
+    return replace(seen, state=state, exit_code=code, why=exit_reason(name, code))
+
+
 def absorb(instance: Instance, view: PoolView, attempt: Attempt, now: datetime) -> None:
     """Bring an instance up to date, without saving it. Its first result is final."""
     seen = view.sightings.get(instance.name)
     if seen is None or (instance.uid and seen.uid != instance.uid):
-        if not instance.uid and not attempt.halted_at:
+        abandoned = view.abandoned and attempt.step_at(instance.pool, Step.CREATED)
+        if not (instance.uid or abandoned or attempt.halted_at):
             return
-        why = because(view.missing.code, instance=instance.name)
+        why = because(view.missing, instance=instance.name)
         seen = Sighting(instance.uid, InstanceState.FAILED, why)
 
     instance.uid, instance.alive = seen.uid, seen.alive

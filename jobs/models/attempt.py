@@ -1,9 +1,11 @@
+from datetime import datetime
+
 from django.db import models
 from django.utils import timezone
 
 from jobs.models.explained import Explained
 from jobs.models.job import Job
-from jobs.states import ENDED_INSTANCE_STATES, InstanceState, State
+from jobs.states import ENDED_INSTANCE_STATES, InstanceState, State, Step
 
 
 class Attempt(Explained):
@@ -13,8 +15,7 @@ class Attempt(Explained):
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
     retry = models.BooleanField(default=False)  # Another attempt follows this one.
     unreachable = models.JSONField(default=dict, blank=True)  # Since when, by pool name.
-    prepared_pools = models.JSONField(default=list, blank=True)  # Pools whose shared objects exist.
-    cleared_pools = models.JSONField(default=list, blank=True)  # Pools where nothing of it remains.
+    steps = models.JSONField(default=dict, blank=True)  # When each Step was taken, by pool name.
 
     created_at = models.DateTimeField(default=timezone.now)
     admitted_at = models.DateTimeField(null=True, blank=True)
@@ -24,8 +25,7 @@ class Attempt(Explained):
     halted_at = models.DateTimeField(null=True, blank=True)  # The commands were told to end.
     concluded_at = models.DateTimeField(null=True, blank=True)  # The logs were in, and `retry` was decided.
     retained_until = models.DateTimeField(null=True, blank=True)
-    closed_at = models.DateTimeField(null=True, blank=True)  # The containers were told to end.
-    down_at = models.DateTimeField(null=True, blank=True)  # They had ended.
+    closed_at = models.DateTimeField(null=True, blank=True)  # The containers, too, were to end.
     released_at = models.DateTimeField(null=True, blank=True)  # Nothing of it remains in any pool.
 
     class Meta:
@@ -37,6 +37,13 @@ class Attempt(Explained):
 
     def __str__(self) -> str:
         return f"{self.job_id} attempt {self.number}"
+
+    def step_at(self, pool: str, step: Step) -> datetime | None:
+        at = self.steps.get(pool, {}).get(step)
+        return datetime.fromisoformat(at) if at else None
+
+    def take_step(self, pool: str, step: Step, now: datetime) -> None:
+        self.steps = self.steps | {pool: {step: now.isoformat()} | self.steps.get(pool, {})}
 
 
 class Instance(Explained):

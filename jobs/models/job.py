@@ -21,6 +21,7 @@ class Job(Explained):
     kind = models.CharField(max_length=20)
     workspace = models.ForeignKey("accounts.Workspace", models.PROTECT, related_name="jobs")
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="jobs")
+    pools = models.ManyToManyField("pools.Pool", related_name="jobs")
     spec = models.JSONField(default=dict)
     spec_version = models.PositiveSmallIntegerField(default=1)
     secrets = EncryptedJSONField(default=dict, blank=True)

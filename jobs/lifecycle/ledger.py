@@ -1,0 +1,80 @@
+"""Writes what a pass has changed: in one transaction, only the changed fields, and only under the lease."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from django.db import models, transaction
+
+from accounts.hints import hint
+from jobs.lifecycle.lease import Lease, LeaseLost
+from jobs.models import Event, Job
+from jobs.reasons import Fault, Reason
+
+# These change too often, or say too little, for the timeline.
+PASSING_REASONS = {"starting", "preparing", "fetching", "running", "finishing"}
+WARNING_REASONS = {"unschedulable", "held_up", "pool_unreachable", "pool_unreachable_for_now", "withdrawn"}
+
+
+def announce(job: Job) -> None:
+    hint(f"jobs.{job.workspace_id}")
+    hint(f"job.{job.pk}")
+
+
+def timeline_event(job: Job, why: Reason, state: str = "") -> Event:
+    warning = why.fault is not Fault.NONE or why.code in WARNING_REASONS
+    event = Event(job=job, attempt_number=job.attempt_number, state=state, warning=warning)
+    event.why = why
+    return event
+
+
+class Ledger:
+    """It notices changes by comparison, so give a JSON field a new value rather than changing the old one."""
+
+    def __init__(self, job: Job, lease: Lease) -> None:
+        self.job = job
+        self.lease = lease
+        self._saved: dict[models.Model, dict[str, Any]] = {}
+        self._events: list[Event] = []
+        self._extras: list[Callable[[], object]] = []
+        self.track([job])
+
+    def track(self, rows: Iterable[models.Model]) -> None:
+        self._saved.update({row: _values(row) for row in rows})
+
+    def note(self, why: Reason) -> None:
+        self._events.append(timeline_event(self.job, why))
+
+    def also(self, write: Callable[[], object]) -> None:
+        """Have `write` called inside the next transaction."""
+        self._extras.append(write)
+
+    def save(self) -> None:
+        changes = {row: changed for row in list(self._saved) if (changed := self._changes(row))}
+        if not (changes or self._events or self._extras):
+            return
+        of_job = changes.get(self.job, {})
+        if "state" in of_job:
+            self._events.insert(0, timeline_event(self.job, self.job.why, self.job.state))
+        elif "reason_code" in of_job and self.job.reason_code not in PASSING_REASONS:
+            self._events.insert(0, timeline_event(self.job, self.job.why))
+
+        with transaction.atomic():
+            if not self.lease.renew():
+                raise LeaseLost
+            for row, changed in changes.items():
+                type(row)._default_manager.filter(pk=row.pk).update(**changed)
+            Event.objects.bulk_create(self._events)
+            for write in self._extras:
+                write()
+            hint(f"job.{self.job.pk}")
+            if of_job:
+                hint(f"jobs.{self.job.workspace_id}")
+        self.track(changes)
+        self._events, self._extras = [], []
+
+    def _changes(self, row: models.Model) -> dict[str, Any]:
+        return {name: value for name, value in _values(row).items() if value != self._saved[row][name]}
+
+
+def _values(row: models.Model) -> dict[str, Any]:
+    return {field.attname: getattr(row, field.attname) for field in row._meta.concrete_fields}

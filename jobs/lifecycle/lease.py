@@ -38,7 +38,7 @@ class Lease:
 
 @contextmanager
 def lease_on(job_id: str) -> Iterator[Lease | None]:
-    """None when no pass is owed, or another holds the lease: that one sends for the next pass as it leaves."""
+    """None if no pass is owed, or another holds the lease and will send for the next pass as it leaves."""
     now = timezone.now()
     # Until the pass has worked out a time of its own, this one makes up for a crash.
     lease = Lease(job_id, secrets.token_hex(16), wake_at=now + TERM)

@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.encryption import EncryptedJSONField
+from jobs.admission.causes import Cause
 from jobs.models.explained import Explained
 from jobs.states import FINAL_STATES, State
 
@@ -77,6 +78,12 @@ class Job(Explained):
 
     def get_absolute_url(self) -> str:
         return reverse("jobs:detail", args=[self.id])
+
+    @property
+    def reason(self) -> str:
+        if self.state == State.QUEUED and self.waiting:
+            return Cause(**self.waiting).sentence
+        return super().reason
 
     @property
     def finished(self) -> bool:

@@ -1,3 +1,5 @@
 from typing import Any
 
-websocket_urlpatterns: list[Any] = []
+from jobs.logs import urls as logs
+
+websocket_urlpatterns: list[Any] = [*logs.websocket_urlpatterns]

@@ -31,11 +31,20 @@ def _flag(name: str, default: bool) -> bool:
     return value in ("true", "1", "yes", "on")
 
 
+def _count(name: str, default: int) -> int:
+    value = _text(name, str(default))
+    if not value.isdecimal() or not 0 < int(value) < 10**7:
+        raise ImproperlyConfigured(f"{name} must be a whole number from 1 to 9999999, not {value!r}.")
+    return int(value)
+
+
 ASSETS_DIR = paths.ASSETS_DIR
 DATA_DIR = paths.data_dir()
 DEBUG = _flag("TRAINSHED_DEBUG", False)
 LOCAL_POOL = _flag("TRAINSHED_LOCAL_POOL", True)
-POOL_GRACE_SECONDS = int(_text("TRAINSHED_POOL_GRACE_SECONDS", "300"))
+POOL_GRACE_SECONDS = _count("TRAINSHED_POOL_GRACE_SECONDS", 300)
+LOG_CAP_BYTES = _count("TRAINSHED_LOG_CAP_MB", 2048) * 1024 * 1024
+LOG_RETENTION_DAYS = min(_count("TRAINSHED_LOG_RETENTION_DAYS", 90), 100 * 365)
 
 SECRET_KEY = _text("TRAINSHED_SECRET_KEY") or paths.kept_secret(
     DATA_DIR / "secret-key", lambda: secrets.token_urlsafe(50)

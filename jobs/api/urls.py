@@ -1,3 +1,5 @@
 from django.urls import URLPattern, URLResolver
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from jobs.logs import urls as logs
+
+urlpatterns: list[URLPattern | URLResolver] = [*logs.api_urlpatterns]

@@ -1,0 +1,138 @@
+"""The log routes of the REST API. The viewer reads its pages and its search from them too."""
+
+from collections.abc import AsyncIterator, Generator
+from itertools import islice
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.http import StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.http import content_disposition_header
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from accounts.api.errors import ErrorsSerializer
+from jobs.access import visible_jobs
+from jobs.logs import wire
+from jobs.logs.completeness import is_complete, wait_until
+from jobs.logs.export import Style, as_text
+from jobs.logs.queries import PageQuery, SearchQuery, TextQuery
+from jobs.logs.retention import has_expired
+from jobs.logs.store import Log, attempt_dir
+from jobs.models import Instance, Job
+
+# A job's result is published before the last of its log is stored.
+WAIT_FOR_DRAIN_SECONDS = 15
+
+
+class JobView(APIView):
+    def job(self) -> Job:
+        return get_object_or_404(visible_jobs(self.request.user), pk=self.kwargs["job_id"])  # type: ignore[arg-type]
+
+
+async def _streamed(chunks: Generator[bytes]) -> AsyncIterator[bytes]:
+    """Under ASGI, Django would read a plain iterator into memory before it sent any."""
+    while chunk := await sync_to_async(next)(chunks, b""):
+        yield chunk
+
+
+class LogText(JobView):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return super().perform_content_negotiation(request, force=True)  # Only errors are rendered.
+
+    @extend_schema(
+        operation_id="jobs_logs",
+        parameters=[TextQuery],
+        responses={(200, "text/plain"): OpenApiTypes.STR, 400: ErrorsSerializer},
+    )
+    def get(self, request: Request, job_id: str) -> StreamingHttpResponse:
+        """The program's output, all instances merged.
+
+        To follow it, ask again with `cursor` set to the `Log-Cursor` header, until `Log-Complete` is true.
+        """
+        job = self.job()
+        query = TextQuery.read(job, request.query_params)
+        given, selection = query.validated_data, query.selection()
+        attempt, start = given.get("cursor") or (query.attempt_number, 0)
+        directory = attempt_dir(job.id, attempt)
+        if given.get("cursor"):
+            wait_until(lambda: Log(directory).end > start or is_complete(job.id, attempt), given["wait"])
+        elif job.finished:
+            wait_until(lambda: is_complete(job.id, attempt), WAIT_FOR_DRAIN_SECONDS)
+
+        complete = is_complete(job.id, attempt)  # Before the log is opened, so that no line slips between.
+        log = Log(directory)
+        cursor = f"{attempt}.{max(log.end, start)}"
+        if complete and "attempt" not in given:
+            job = self.job()
+            complete = job.finished and job.attempt_number == attempt
+            cursor = f"{attempt + 1}.0" if job.attempt_number > attempt else cursor
+        if "tail" in given and not given.get("cursor"):
+            start = log.start_of_last(given["tail"], selection)
+
+        response = StreamingHttpResponse(
+            _streamed(as_text(log, selection, start, Style(given["prefix"], given["timestamps"]))),
+            content_type="text/plain; charset=utf-8",
+            headers={
+                "Log-Cursor": cursor,
+                "Log-Complete": str(complete).lower(),
+                "Cache-Control": "no-store",
+            },
+        )
+        if given["download"]:
+            response["Content-Disposition"] = content_disposition_header(
+                True, f"{job.id}-attempt-{attempt}.log"
+            )
+        return response
+
+
+class LogLines(JobView):
+    @extend_schema(parameters=[PageQuery], responses={200: wire.LogPageSerializer, 400: ErrorsSerializer})
+    def get(self, request: Request, job_id: str) -> Response:
+        """A page of lines, each with its time, rank and source."""
+        query = PageQuery.read(self.job(), request.query_params)
+        given, log = query.validated_data, Log(query.directory)
+        if "after" in given:
+            page = log.after(given["after"], query.selection(), given["limit"])
+        else:
+            page = log.before(given.get("before"), query.selection(), given["limit"])
+        return Response(wire.page_data(page, log.end))
+
+
+class LogSearch(JobView):
+    @extend_schema(
+        parameters=[SearchQuery], responses={200: wire.LogMatchesSerializer, 400: ErrorsSerializer}
+    )
+    def get(self, request: Request, job_id: str) -> Response:
+        """The lines of the whole log that contain a phrase."""
+        query = SearchQuery.read(self.job(), request.query_params)
+        given, limit = query.validated_data, query.validated_data["limit"]
+        matches = Log(query.directory).search(
+            given["q"].encode(), query.selection(), given.get("after", 0), given["match_case"]
+        )
+        found = list(islice(matches, limit + 1))
+        following = found[limit].number if len(found) > limit else None
+        return Response({"lines": [wire.line_data(line) for line in found[:limit]], "next": following})
+
+
+class LogSummary(JobView):
+    @extend_schema(responses=wire.LogSummarySerializer)
+    def get(self, request: Request, job_id: str) -> Response:
+        """What the log can be filtered by."""
+        job = self.job()
+        groups = set(
+            Instance.objects.filter(attempt__job=job).order_by().values_list("role", "pool").distinct()
+        )
+        return Response(
+            {
+                "attempts": job.attempt_number,
+                "instances": job.instance_count,
+                "roles": sorted({role for role, _pool in groups}),
+                "pools": sorted({pool for _role, pool in groups}),
+                "finished": job.finished,
+                "expired": has_expired(job),
+            }
+        )

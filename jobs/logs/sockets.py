@@ -1,0 +1,94 @@
+"""The socket behind a live log.
+
+The browser sends its cursor, and gets one page as soon as there is a line after it. Nothing is sent unasked,
+so a slow or paused reader costs no memory, and a reconnect needs nothing but the cursor.
+"""
+
+import asyncio
+import re
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+import orjson
+from channels.db import database_sync_to_async
+from django.http import QueryDict
+from rest_framework.exceptions import ValidationError
+
+from accounts.sockets import UserSocket
+from jobs.access import visible_jobs
+from jobs.logs import hint_group, wire
+from jobs.logs.queries import LogQuery
+from jobs.logs.store import Log, Selection
+
+CLOSE_BAD_REQUEST = 4400
+PAGE_LINES = 1000
+# A follower that is further behind is sent the last page instead. It can still scroll back to the rest.
+MAX_LINES_BEHIND = 20_000
+# Hints can be lost.
+POLL_SECONDS = 3
+
+
+@lru_cache(maxsize=16)
+def _page_after(directory: Path, selection: Selection, cursor: int, end: int) -> str:
+    """Viewers that keep up all ask for the same page, so it is made once."""
+    log = Log(directory)
+    page = log.after(cursor, selection, PAGE_LINES)
+    if (
+        log.end - page.stop > MAX_LINES_BEHIND
+        and (last := log.before(None, selection, PAGE_LINES)).start > cursor
+    ):
+        page = last
+    return orjson.dumps(wire.page_data(page, log.end)).decode()
+
+
+class LogSocket(UserSocket):
+    _selection: Selection | None = None
+    _answer: asyncio.Task | None = None
+
+    async def allowed(self) -> bool:
+        return await database_sync_to_async(self._find_job)()
+
+    def _find_job(self) -> bool:
+        if job := visible_jobs(self.user).filter(pk=self.route["job_id"]).first():
+            self.job = job
+        return bool(job)
+
+    def hint_groups(self) -> list[str]:
+        return [hint_group(self.job.id)]
+
+    async def on_open(self) -> None:
+        self._grown = asyncio.Event()
+        try:
+            self._directory, self._selection = await database_sync_to_async(self._read_query)()
+        except ValidationError:
+            await self.close(CLOSE_BAD_REQUEST)
+
+    def _read_query(self) -> tuple[Path, Selection]:
+        query = LogQuery.read(self.job, QueryDict(self.scope["query_string"]))
+        return query.directory, query.selection()
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        await self.on_close()
+        if self._selection and text_data and re.fullmatch("[0-9]{1,12}", text_data):
+            self._answer = asyncio.create_task(self._answer_from(int(text_data), self._selection))
+        else:
+            await self.close(CLOSE_BAD_REQUEST)
+
+    async def on_hint(self) -> None:
+        self._grown.set()
+
+    async def on_close(self) -> None:
+        if self._answer:
+            self._answer.cancel()
+
+    async def _answer_from(self, cursor: int, selection: Selection) -> None:
+        while (end := Log(self._directory).end) <= cursor:
+            self._grown.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await self._grown.wait()
+        if end - cursor > MAX_LINES_BEHIND:  # A filter may have to look through a long stretch.
+            await self.send(await asyncio.to_thread(_page_after, self._directory, selection, cursor, end))
+        else:
+            await self.send(_page_after(self._directory, selection, cursor, end))

@@ -1,0 +1,156 @@
+"""A segment is a stretch of a log in five column files, named after the number of its first line.
+
+`text` holds the lines as they were printed, so a search or a download reads nothing else. The others have
+one fixed-width entry per line: where it ends in `text`, its time, its source and its rank.
+"""
+
+import os
+from array import array
+from collections.abc import Sequence
+from itertools import accumulate, count, pairwise
+from pathlib import Path
+from typing import Self
+
+from jobs.logs.store.lines import UNFINISHED, Line, Selection, Source
+
+# Written in this order. A line exists once its rank is written, so a crash leaves no half of one.
+WIDTHS = {"text": 1, "ends": 4, "times": 8, "kinds": 1, "ranks": 2}
+RANKS_ENCODING = "utf-16-le"
+_SOURCE_OF_KIND = bytes(kind & ~UNFINISHED for kind in range(256))
+
+
+def column_path(directory: Path, first: int, column: str) -> str:
+    return f"{directory}/{first:012}.{column}"
+
+
+def first_lines(directory: Path) -> list[int]:
+    """The segments in a folder, oldest first."""
+    try:
+        names = os.listdir(directory)  # noqa: PTH208 (Path objects would cost more than the read itself)
+    except FileNotFoundError:
+        return []
+    return sorted(int(name.partition(".")[0]) for name in names if name.endswith(".ranks"))
+
+
+def delete(directory: Path, first: int) -> None:
+    for column in reversed(WIDTHS):
+        Path(column_path(directory, first, column)).unlink(missing_ok=True)
+
+
+class Segment:
+    """Open for reading. Positions count from the segment's own first line."""
+
+    def __init__(self, directory: Path, first: int) -> None:
+        self.first = first
+        self._files: dict[str, int] = {}
+        try:
+            for column in WIDTHS:
+                self._files[column] = os.open(column_path(directory, first, column), os.O_RDONLY)
+        except OSError:
+            self.close()
+            raise
+        # Only a power cut leaves another column shorter than the ranks.
+        self.count = min(self._entries(column) for column in ("ranks", "kinds", "times", "ends"))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        while self._files:
+            os.close(self._files.popitem()[1])
+
+    @property
+    def is_cut(self) -> bool:
+        return self.count == 1 and self.read("kinds", 0, 1)[0] == Source.CUT
+
+    def read(self, column: str, start: int, stop: int) -> bytes:
+        width = WIDTHS[column]
+        return os.pread(self._files[column], max(stop - start, 0) * width, start * width)
+
+    def offsets(self, start: int, stop: int) -> Sequence[int]:
+        """Where each of the lines starts in `text`, and then where the last one ends."""
+        return array(
+            "I", self.read("ends", start - 1, stop) if start else bytes(4) + self.read("ends", 0, stop)
+        )
+
+    def offset(self, position: int) -> int:
+        return self.offsets(position, position)[0]
+
+    def text(self, start: int, stop: int) -> bytes:
+        return self.read("text", self.offset(start), self.offset(stop))
+
+    def ranks(self, start: int, stop: int) -> str:
+        return self.read("ranks", start, stop).decode(RANKS_ENCODING)
+
+    def all_finished(self, start: int, stop: int) -> bool:
+        kinds = self.read("kinds", start, stop)
+        return kinds == kinds.translate(_SOURCE_OF_KIND)
+
+    def lines(self, start: int, stop: int) -> list[Line]:
+        offsets = self.offsets(start, stop)
+        base = offsets[0]
+        text = self.read("text", base, offsets[-1])
+        return list(
+            map(
+                Line,
+                count(self.first + start),
+                array("q", self.read("times", start, stop)),
+                map(ord, self.ranks(start, stop)),
+                self.read("kinds", start, stop).translate(_SOURCE_OF_KIND),
+                [text[begin - base : end - base] for begin, end in pairwise(offsets)],
+            )
+        )
+
+    def runs(self, selection: Selection, start: int, stop: int) -> list[tuple[int, int]]:
+        """The stretches of consecutive lines that the selection takes."""
+        spans = [(0, stop - start)]
+        if selection.ranks is not None and not self.is_cut:
+            spans = [run.span() for run in selection.rank_runs.finditer(self.ranks(start, stop))]
+        if selection.sources is not None and spans:
+            kinds = self.read("kinds", start, stop)
+            spans = [run.span() for span in spans for run in selection.source_runs.finditer(kinds, *span)]
+        return [(start + begin, start + end) for begin, end in spans]
+
+    def _entries(self, column: str) -> int:
+        return os.fstat(self._files[column]).st_size // WIDTHS[column]
+
+
+class Tail:
+    """The segment that is being written. It keeps no file open: thousands of jobs may be running."""
+
+    def __init__(self, directory: Path, first: int, count: int = 0, size: int = 0) -> None:
+        self.directory, self.first, self.count, self.size = directory, first, count, size
+
+    @property
+    def end(self) -> int:
+        return self.first + self.count
+
+    def write(self, texts: list[bytes], times: Sequence[int], kinds: bytes, ranks: str) -> None:
+        """Append lines. After an OSError it may be called again with the same lines, and further ones."""
+        ends = array("I", accumulate(map(len, texts), initial=self.size))
+        columns = {
+            "text": b"".join(texts),
+            "ends": ends[1:].tobytes(),
+            "times": array("q", times).tobytes(),
+            "kinds": kinds,
+            "ranks": ranks.encode(RANKS_ENCODING),
+        }
+        if not self.count:
+            self.directory.mkdir(parents=True, exist_ok=True)
+        for column, data in columns.items():
+            self._put(column, data, self.size if column == "text" else self.count * WIDTHS[column])
+        self.count += len(texts)
+        self.size = ends[-1]
+
+    def _put(self, column: str, data: bytes, offset: int) -> None:
+        flags = os.O_WRONLY if self.count else os.O_WRONLY | os.O_CREAT
+        file = os.open(column_path(self.directory, self.first, column), flags, 0o666)
+        try:
+            while data:
+                written = os.pwrite(file, data, offset)
+                data, offset = data[written:], offset + written
+        finally:
+            os.close(file)

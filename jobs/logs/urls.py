@@ -1,0 +1,11 @@
+from django.urls import path
+
+from jobs.logs import api, sockets
+
+api_urlpatterns = [
+    path("jobs/<slug:job_id>/logs/", api.LogText.as_view(), name="job-logs"),
+    path("jobs/<slug:job_id>/logs/lines/", api.LogLines.as_view(), name="job-log-lines"),
+    path("jobs/<slug:job_id>/logs/search/", api.LogSearch.as_view(), name="job-log-search"),
+    path("jobs/<slug:job_id>/logs/summary/", api.LogSummary.as_view(), name="job-log-summary"),
+]
+websocket_urlpatterns = [path("jobs/<slug:job_id>/logs/", sockets.LogSocket.as_asgi())]  # type: ignore[arg-type]

@@ -1,6 +1,5 @@
 """The ledger and the queue, read from the database."""
 
-from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
 from functools import lru_cache
@@ -30,24 +29,11 @@ def queues_elsewhere(pool: Pool) -> bool:
 
 def read_ledger(allocations: Iterable[Allocation]) -> Ledger:
     ledger = Ledger({pool.name: pool_state(pool) for pool in Pool.objects.prefetch_related("grants")})
-    nodes = {node.uid: node for pool in ledger.pools.values() for node in pool.nodes or []}
-    placed = Counter((pod.job_id, pod.attempt, pod.pool) for node in nodes.values() for pod in node.ours)
-    fresh = timezone.now() - SETTLING_TIME
-    for allocation in allocations:
-        name = allocation.pool.name
-        pool, demand = ledger.pools[name], Demand.model_validate(allocation.demand)
-        pool.cards_held[allocation.workspace_id] += allocation.cards
-        owed = demand.heaviest(demand.count - placed[allocation.job_id, allocation.attempt, name])
-        if owed.groups and pool.nodes:
-            placement = Placement.model_validate(allocation.placement)
-            among = [
-                node.uid
-                for node in pool.nodes
-                if node.usable
-                and placement.arch in ("", node.arch)
-                and node.name not in placement.avoid_nodes
-            ]
-            ledger.promise(owed, among, settling=pool.scheduled and allocation.created_at > fresh)
+    fresh_since = timezone.now() - SETTLING_TIME
+    for each in allocations:
+        demand, placement = Demand.model_validate(each.demand), Placement.model_validate(each.placement)
+        task = (each.job_id, each.attempt, each.pool.name)
+        ledger.count_in(task, each.workspace_id, demand, placement, fresh=each.created_at > fresh_since)
     return ledger
 
 

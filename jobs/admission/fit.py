@@ -28,6 +28,7 @@ class Demand(BaseModel):
 
     groups: list[Group] = []
     ports: int = 0
+    gang: bool = True  # The job has several instances, so it could be left with some of them.
 
     @property
     def cards(self) -> int:
@@ -43,12 +44,13 @@ class Demand(BaseModel):
             if count > 0:
                 groups.append(replace(group, count=min(group.count, count)))
             count -= group.count
-        return Demand(groups=groups)
+        return self.model_copy(update={"groups": groups})
 
     def only(self, resource: str) -> "Demand":
         """The same instances, as if they needed no other resource."""
         sizes = [Size(**{resource: getattr(group.size, resource)}) for group in self.groups]
-        return Demand(groups=[replace(g, size=size) for g, size in zip(self.groups, sizes, strict=True)])
+        groups = [replace(group, size=size) for group, size in zip(self.groups, sizes, strict=True)]
+        return self.model_copy(update={"groups": groups})
 
 
 def plan_to_demand(plan: Plan, pool: str) -> Demand:
@@ -58,7 +60,8 @@ def plan_to_demand(plan: Plan, pool: str) -> Demand:
         (each.size, port_takes_node or each.role in plan.roles_kept_apart) for each in plan.instances_in(pool)
     )
     groups = [Group(size, count, apart) for (size, apart), count in shapes.items()]
-    demand = Demand(groups=sorted(groups, key=lambda group: group.weight, reverse=True))
+    groups.sort(key=lambda group: group.weight, reverse=True)
+    demand = Demand(groups=groups, gang=len(plan.instances) > 1)
     # Nothing limits a local process's CPU or memory, so only cards are counted.
     return demand.only("accelerators") if plan.launch.pools[pool].local else demand
 

@@ -7,10 +7,12 @@ from datetime import datetime, timedelta
 from jobs.admission import causes
 from jobs.admission.causes import Cause
 from jobs.admission.fit import Demand, Space, Spaces, fits, fits_in_any_order, pack
+from jobs.plan import Placement
 from pools.capacity import Node
 
 # For so long, later jobs may pass one that waits for room. Then the room is kept for it.
 PATIENCE = timedelta(minutes=5)
+Task = tuple[str, int, str]  # Job, attempt and pool.
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,25 @@ class Ledger:
             uid: Space(node.total - node.foreign, node.free_pods + len(node.ours))
             for uid, node in nodes.items()
         }
+        self.placed: defaultdict[Task, list[str]] = defaultdict(list)  # The node of each of its pods.
+        for uid, pod in ((uid, pod) for uid, node in nodes.items() for pod in node.ours):
+            self.placed[pod.job_id, pod.attempt, pod.pool].append(uid)
         self.observed = {uid: Space(node.free, node.free_pods) for uid, node in nodes.items()}
         self.free = dict(self.observed)  # Less what is promised and not yet on a node.
         self.settling: list[tuple[Demand, set[str]]] = []  # Just admitted: Kubernetes has yet to place them.
         self.kept: defaultdict[str, set[str]] = defaultdict(set)  # For a waiting job: "cards" or "all".
         self.kept_quotas: set[tuple[str, int]] = set()
+
+    def count_in(self, task: Task, workspace: int, demand: Demand, placement: Placement, fresh: bool) -> None:
+        """Enter an admitted task. Instances that are on no node yet are owed room."""
+        pool = self.pools[task[2]]
+        pool.cards_held[workspace] += demand.cards
+        owed = demand.heaviest(demand.count - len(self.placed[task]))
+        if owed.groups and pool.nodes:
+            allowed = (node for node in pool.nodes if node.usable and node.name not in placement.avoid_nodes)
+            taken = set(self.placed[task] if owed.groups[0].apart else [])
+            among = [n.uid for n in allowed if placement.arch in ("", n.arch) and n.uid not in taken]
+            self.promise(owed, among, settling=pool.scheduled and fresh)
 
     def start(self, request: Request, spots: dict[str, Spot]) -> None:
         for pool, spot in spots.items():
@@ -134,7 +150,7 @@ class Ledger:
                 each, (job[0] for job in jobs[:at] + jobs[at + 1 :]), pick(self.observed, theirs)
             )
             for at, (each, theirs) in enumerate(jobs)
-            if each.count > 1
+            if each.gang
         )
 
     def keep_room(self, request: Request) -> None:

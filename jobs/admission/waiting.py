@@ -52,7 +52,8 @@ def alternatives(job: Job, user: User) -> list[Alternative]:
     plan = books.frozen_plan(job.pk, job.attempt_number)
     if plan.launch.cross_pool:
         return []
-    ledger, found = ledger_after_queue(without=job.pk), []
+    ledger = ledger_after_queue(without=job.pk)
+    found: dict[str, Alternative] = {}
     for label, task in variations(job, user, plan):
         spec = job.spec | {"tasks": [task]}
         try:
@@ -64,8 +65,8 @@ def alternatives(job: Job, user: User) -> list[Alternative]:
         )
         known = ledger.pools[task["pool"]].nodes is not None
         if known and not other.errors and not isinstance(ledger.consider(request), Cause):
-            found.append(Alternative(label, spec))
-    return found[:MOST_ALTERNATIVES]
+            found.setdefault(task["pool"], Alternative(label, spec))
+    return list(found.values())[:MOST_ALTERNATIVES]
 
 
 def variations(job: Job, user: User, plan: Plan) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -74,8 +75,8 @@ def variations(job: Job, user: User, plan: Plan) -> Iterator[tuple[str, dict[str
     size, count = plan.launch.size(plan.spec.tasks[0], ""), plan.spec.tasks[0].instances
     unsized = {name: value for name, value in task.items() if name != "flavor"}
     total = size.accelerators * count
-    for cards in (16, 8, 4, 2, 1):
-        if total and cards != size.accelerators and total % cards == 0 and not task.get("roles"):
+    for cards in [*range(size.accelerators - 1, 0, -1), size.accelerators * 2]:
+        if cards and total % cards == 0 and not task.get("roles"):
             label = _("%(count)d × %(cards)d cards") % {"count": total // cards, "cards": cards}
             yield label, unsized | {"instances": total // cards, "resources": resources(scaled(size, cards))}
     for other in pools_for(user, job.workspace).exclude(name=pool.name):

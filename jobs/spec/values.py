@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable
+from functools import reduce
 from typing import Annotated, Any
 
 from django.utils.translation import gettext as _
@@ -12,15 +13,22 @@ from pools import sizes
 
 MAX_INSTANCES = 4096
 MAX_TEXT_BYTES = 64 * 1024  # Linux refuses an argument or a variable of 128 KiB.
+MAX_LINE = 1024
 MAX_VARIABLES = 500
 YEAR = 366 * 24 * 3600
 
 
-def as_text(value: Any) -> Any:
-    """YAML reads `1` and `true` as a number and a boolean where people mean text."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value) if isinstance(value, int | float) else value
+def cleaned(*steps: Callable[[str], str]) -> BeforeValidator:
+    """Runs before a field's own limits, so that a name of spaces counts as empty."""
+
+    def clean(value: Any) -> Any:
+        if not isinstance(value, str | int | float):
+            return value
+        # YAML reads `1` and `true` as a number and a boolean where people mean text.
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        return reduce(lambda result, step: step(result), steps, text)
+
+    return BeforeValidator(clean)
 
 
 def tidy(text: str) -> str:
@@ -34,6 +42,10 @@ def tidy(text: str) -> str:
 def one_line(text: str) -> str:
     if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", text):
         raise ValueError(_("Write this on one line, without control characters."))
+    if len(text) > MAX_LINE:
+        raise ValueError(
+            _("This is too long: the limit is %(max_length)s characters.") % {"max_length": MAX_LINE}
+        )
     return text
 
 
@@ -89,11 +101,10 @@ def quantity(read: Callable[[str], int], write: Callable[[int], str]) -> AfterVa
 
 
 Lower = BeforeValidator(lower)
-Value = Annotated[str, BeforeValidator(as_text), AfterValidator(tidy)]
-Text = Annotated[Value, AfterValidator(str.strip)]
-Line = Annotated[str, Field(max_length=1024), BeforeValidator(as_text), AfterValidator(tidy)]
-Word = Annotated[Line, AfterValidator(str.strip), AfterValidator(one_line)]
-Name = Annotated[Word, AfterValidator(str.lower)]
+Value = Annotated[str, cleaned(tidy)]
+Text = Annotated[str, cleaned(tidy, str.strip)]
+Word = Annotated[str, cleaned(tidy, str.strip, one_line)]
+Name = Annotated[str, cleaned(tidy, str.strip, one_line, str.lower)]
 Image = Annotated[Word, AfterValidator(image_name)]
 SubPath = Annotated[Word, AfterValidator(sub_path)]
 MountPath = Annotated[Word, AfterValidator(mount_path)]

@@ -8,6 +8,7 @@ import base64
 import json
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from cryptography import x509
@@ -30,7 +31,7 @@ class Kubeconfig:
     namespace: str
 
 
-def read(text: str) -> Kubeconfig:
+def read_kubeconfig(text: str) -> Kubeconfig:
     document = yaml_text.load(text)
     if not isinstance(document, dict) or not document.get("clusters"):
         raise ValidationError(_("This is not a kubeconfig: it lists no clusters."))
@@ -45,6 +46,18 @@ def read(text: str) -> Kubeconfig:
         "users": [{"name": "pool", "user": _user(user)}],
     }
     return Kubeconfig(json.dumps(kept), _text(context, "namespace"))
+
+
+def expiry(stored: str) -> datetime | None:
+    """When the credentials kept from an upload run out, if they say."""
+    user = json.loads(stored)["users"][0]["user"]
+    if certificate := user.get("client-certificate-data"):
+        return _pem(certificate, "client-certificate-data").not_valid_after_utc
+    try:
+        claims = json.loads(base64.urlsafe_b64decode(user["token"].split(".")[1] + "=="))
+        return datetime.fromtimestamp(claims["exp"], UTC)
+    except (LookupError, ValueError, TypeError, OverflowError):
+        return None  # Only a JSON Web Token has claims.
 
 
 def _entry(document: dict, kind: str, name: Any) -> dict:

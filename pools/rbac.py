@@ -38,6 +38,7 @@ MPI_LAUNCHER = (Rule("", ("serviceaccounts",), OWN), Rule(RBAC_GROUP, ("roles", 
 ADD_ONS = (
     Rule("scheduling.volcano.sh", ("podgroups",), OWN),
     Rule("kueue.x-k8s.io", ("localqueues",), ("get",)),
+    Rule("kueue.x-k8s.io", ("workloads",), ("get", "delete")),
     Rule("kubeflow.org", ("pytorchjobs",), (*OWN, "watch")),
     Rule("mindxdl.gitee.com", ("ascendjobs",), (*OWN, "watch")),
 )

@@ -1,13 +1,15 @@
 """The names that Kubernetes accepts, checked before a cluster has to refuse them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.utils.translation import gettext_lazy as _
 
+MAX_ENTRIES = 5000
+MAX_CARDS = 1024
 DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 DNS_NAME = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
 LABEL_VALUE = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
@@ -28,6 +30,22 @@ image_tag = _whole(r"\w[-\w.]{0,127}", _("A tag has only letters, digits, dots, 
 bucket = _whole(r"[A-Za-z0-9][-\w.]{1,254}", _("Give the bucket's name alone, such as training-data."))
 region = _whole(DNS_LABEL, _("Write a region such as cn-north-4."))
 host = _whole(r"[-\w.:\[\]]+", _("Give a host name or an address, without a path."))
+
+
+def each(validator: Callable[[str], None]) -> Callable[[list[str]], list[str]]:
+    """A cleaner for a list: it drops repeats, and names the entry at fault."""
+
+    def clean(entries: list[str]) -> list[str]:
+        if len(entries) > MAX_ENTRIES:
+            raise ValidationError(_("There can be at most %(limit)d entries.") % {"limit": MAX_ENTRIES})
+        for entry in entries:
+            try:
+                validator(entry)
+            except ValidationError as error:
+                raise ValidationError(f"“{entry[:80]}”: {error.messages[0]}") from error
+        return list(dict.fromkeys(entries))
+
+    return clean
 
 
 def label_key(key: str) -> None:

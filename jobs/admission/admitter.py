@@ -50,6 +50,7 @@ def take_turn(job: Job, request: Request, ledger: Ledger, handouts: Handouts) ->
         Allocation.objects.create(
             pool=Pool.objects.get(name=pool),
             workspace_id=job.workspace_id,
+            owner_id=job.owner_id,
             job_id=job.pk,
             attempt=job.attempt_number,
             cards=request.demands[pool].cards,

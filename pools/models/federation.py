@@ -2,7 +2,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from pools.models.names import name_field, unique_name
+from pools.models.names import Named, unique_name
 from pools.models.pool import Pool
 
 
@@ -11,10 +11,9 @@ class Network(models.TextChoices):
     HOST = "host", _("Host network")
 
 
-class Federation(models.Model):
+class Federation(Named):
     """Pools whose pods can reach each other."""
 
-    name = name_field()
     description = models.CharField(_("description"), max_length=300, blank=True)
     pools = models.ManyToManyField(Pool, related_name="federations", verbose_name=_("pools"))
     network = models.CharField(_("network"), max_length=8, choices=Network, default=Network.POD)
@@ -24,9 +23,6 @@ class Federation(models.Model):
     class Meta:
         ordering = ["name"]
         constraints = [unique_name("federation")]
-
-    def __str__(self) -> str:
-        return self.name
 
     def get_absolute_url(self) -> str:
         return reverse("pools:federation", args=[self.name])

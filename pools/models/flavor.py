@@ -1,18 +1,20 @@
 from typing import Any
 
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator
 from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
-from pools.models.names import name_field, unique_name
+from pools.models.names import Named, unique_name
 from pools.models.pool import Pool
 from pools.sizes import Size
+from pools.validators import MAX_CARDS
 
 
-class Flavor(models.Model):
+class Flavor(Named):
     """A named instance size, in the units of `Size`."""
 
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="flavors")
-    name = name_field()
     cpu = models.PositiveIntegerField(_("CPU"), default=0)
     memory = models.PositiveBigIntegerField(_("memory"), default=0)
     accelerators = models.PositiveIntegerField(_("cards"), default=0)
@@ -23,14 +25,28 @@ class Flavor(models.Model):
         ordering = ["accelerators", "cpu", "memory", "name"]
         constraints = [unique_name("flavor", "pool")]
 
-    def __str__(self) -> str:
-        return self.name
-
     @transaction.atomic
     def save(self, *args: Any, **kwargs: Any) -> None:
         if self.is_default:
             self.pool.flavors.update(is_default=False)
         super().save(*args, **kwargs)
+
+    def clean(self) -> None:
+        self.clean_each(accelerators=self._check_cards)
+        if self.size == Size():
+            raise ValidationError(_("A flavor needs some CPU, memory or cards."))
+
+    def _check_cards(self, cards: int | None) -> None:
+        if not cards:
+            return
+        MaxValueValidator(MAX_CARDS)(cards)
+        profile = self.pool.profile.settings
+        legal = sorted({*profile.card_counts, *profile.distributed_card_counts})
+        if not profile.accelerator:
+            raise ValidationError(_("This pool's profile has no accelerator."))
+        if profile.card_counts and cards not in legal:
+            message = _("An instance on this hardware can have these numbers of cards: %(counts)s.")
+            raise ValidationError(message % {"counts": ", ".join(map(str, legal))})
 
     @property
     def size(self) -> Size:

@@ -1,3 +1,4 @@
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
@@ -5,12 +6,13 @@ from django.utils.translation import gettext_lazy as _
 from accounts.encryption import EncryptedJSONField, EncryptedTextField
 from accounts.models import Workspace
 from pools import validators
-from pools.models.names import name_field, unique_name
+from pools.models.names import Named, unique_name
 from pools.models.profile import Profile
 from pools.sizes import Size
 from pools.snapshot import PoolSnapshot
 
 DEFAULT_PROFILE = "nvidia"
+MAX_DECLARED_NODES = 5000
 
 
 class Driver(models.TextChoices):
@@ -43,10 +45,9 @@ class Gang(models.TextChoices):
     KUEUE = "kueue", _("Kueue")
 
 
-class Pool(models.Model):
+class Pool(Named):
     """Where jobs run. Jobs refer to it by name, so the name never changes."""
 
-    name = name_field()
     description = models.CharField(_("description"), max_length=300, blank=True)
     driver = models.CharField(max_length=16, choices=Driver, default=Driver.KUBERNETES, editable=False)
     closed = models.BooleanField(_("closed to new jobs"), default=False)
@@ -105,11 +106,30 @@ class Pool(models.Model):
         ordering = ["name"]
         constraints = [unique_name("pool")]
 
-    def __str__(self) -> str:
-        return self.name
-
     def get_absolute_url(self) -> str:
         return reverse("pools:detail", args=[self.name])
+
+    def clean(self) -> None:
+        self.clean_each(
+            node_selector=validators.labels,
+            images=validators.each(validators.image),
+            pull_secrets=validators.each(validators.object_name),
+            excluded_nodes=validators.each(validators.object_name),
+            tools_tags=validators.each(validators.image_tag),
+            declared_nodes=self._check_declared,
+        )
+
+    def _check_declared(self, nodes: int | None) -> None:
+        if nodes is None:
+            return
+        if not 1 <= nodes <= MAX_DECLARED_NODES:
+            raise ValidationError(_("Declare from 1 to %(limit)d nodes.") % {"limit": MAX_DECLARED_NODES})
+        if not (self.declared_size.get("cpu") and self.declared_size.get("memory")):
+            raise ValidationError(_("Also give the CPU and the memory of one node."))
+
+    @property
+    def state(self) -> str:
+        return "unreachable" if not self.reachable else "closed" if self.closed else "ready"
 
     @property
     def local(self) -> bool:

@@ -1,14 +1,14 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from pools.models.names import name_field, unique_name
+from pools.models.names import Named, unique_name
 from pools.profiles import schema
+from pools.profiles.cleaning import clean_settings
 
 
-class Profile(models.Model):
+class Profile(Named):
     """A named `schema.Profile`. Built-in ones follow the release, so they are copied, not edited."""
 
-    name = name_field()
     description = models.CharField(_("description"), max_length=300, blank=True)
     data = models.JSONField(_("settings"), default=dict, blank=True)
     built_in = models.BooleanField(default=False, editable=False)
@@ -17,8 +17,8 @@ class Profile(models.Model):
         ordering = ["name"]
         constraints = [unique_name("profile")]
 
-    def __str__(self) -> str:
-        return self.name
+    def clean(self) -> None:
+        self.clean_each(data=clean_settings)
 
     @property
     def settings(self) -> schema.Profile:

@@ -1,10 +1,13 @@
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from accounts.encryption import EncryptedTextField
 from accounts.models import Workspace
 from pools import validators
-from pools.models.names import name_field, unique_name
+from pools.models.names import Named, unique_name
 from pools.models.pool import Pool
 from pools.snapshot import StorageSnapshot
 
@@ -27,11 +30,25 @@ class Addressing(models.TextChoices):
     VIRTUAL = "virtual", _("Virtual host: bucket.endpoint (OBS, OSS, Amazon S3)")
 
 
-class Storage(models.Model):
+NEEDED = {
+    "pvc": ("claim",),
+    "nfs": ("server", "path"),
+    "host": ("path",),
+    "bucket": ("bucket", "endpoint", "access_key", "secret_key"),
+}
+OPTIONAL = {"bucket": ("claim", "cluster_endpoint", "region")}
+TYPED_FIELDS = {field for fields in (*NEEDED.values(), *OPTIONAL.values()) for field in fields}
+
+
+def _required(value: str) -> None:
+    if not value:
+        raise ValidationError(_("This type of storage needs this."))
+
+
+class Storage(Named):
     """A volume or a bucket that an admin offers in a pool."""
 
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="storage")
-    name = name_field()
     type = models.CharField(_("type"), max_length=16, choices=StorageType)
     read_only = models.BooleanField(_("read-only"), default=False)
     workspaces = models.ManyToManyField(Workspace, related_name="storage", blank=True)
@@ -53,8 +70,23 @@ class Storage(models.Model):
         ordering = ["name"]
         constraints = [unique_name("storage", "pool")]
 
-    def __str__(self) -> str:
-        return self.name
+    def clean(self) -> None:
+        if self.type not in NEEDED:
+            return
+        if self.pool.local and self.type not in (StorageType.HOST, StorageType.BUCKET):
+            raise ValidationError({"type": _("This machine can offer only host folders and buckets.")})
+        for field in TYPED_FIELDS - {*NEEDED[self.type], *OPTIONAL.get(self.type, ())}:
+            setattr(self, field, "")
+        self.clean_each(**dict.fromkeys(NEEDED[self.type], _required))
+        self.clean_each(endpoint=self._clean_endpoint, cluster_endpoint=self._clean_endpoint)
+
+    def _clean_endpoint(self, text: str) -> str:
+        if not text:
+            return ""
+        address = urlsplit(validators.clean_url(text))
+        if address.path or (address.netloc.startswith(f"{self.bucket}.") and self.addressing == "virtual"):
+            raise ValidationError(_("Give the service's address alone, without the bucket's name."))
+        return address.geturl()
 
     @property
     def location(self) -> str:

@@ -4,7 +4,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from accounts.models import Workspace
+from accounts.models import User, Workspace
 from pools import validators
 from pools.models.pool import Pool
 
@@ -30,6 +30,7 @@ class Allocation(models.Model):
 
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="allocations")
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="allocations")
+    owner = models.ForeignKey(User, models.SET_NULL, null=True, related_name="allocations")
     job_id = models.CharField(max_length=16)
     attempt = models.PositiveIntegerField()
     cards = models.PositiveIntegerField(default=0)

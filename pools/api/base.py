@@ -1,0 +1,72 @@
+"""What the pools API shares: anyone reads what they may see, and site admins change it."""
+
+from typing import Any
+
+from django.db.models import Model
+from django.shortcuts import get_object_or_404
+from django.utils.functional import cached_property
+from django.utils.translation import gettext as _
+from rest_framework import serializers, viewsets
+from rest_framework.permissions import SAFE_METHODS
+from rest_framework.request import Request
+
+from accounts.access import IsSiteAdmin, is_site_admin
+from accounts.models import User
+from pools import access, changes
+from pools.models import Pool
+
+
+class ChangeSerializer(serializers.ModelSerializer):
+    """Saves through `changes`. Fields outside `Meta.public` are shown to site admins only."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, dict) and (unknown := [name for name in data if name not in self.fields]):
+            raise serializers.ValidationError({unknown[0]: [_("There is no such field.")]})
+        return super().to_internal_value(data)
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        shown = super().to_representation(instance)
+        public = getattr(self.Meta, "public", None)
+        if public is None or is_site_admin(self.context["request"].user):
+            return shown
+        return {name: shown[name] for name in public}
+
+    def create(self, validated_data: dict[str, Any]) -> Model:
+        return self.update(self.Meta.model(), validated_data)
+
+    def update(self, instance: Any, validated_data: dict[str, Any]) -> Model:
+        many = {field.name for field in instance._meta.many_to_many}
+        for name in validated_data.keys() - many:
+            setattr(instance, name, validated_data[name])
+        relations = {name: validated_data[name] for name in validated_data.keys() & many}
+        changes.save(self.context["request"].user, instance, **relations)
+        return instance
+
+
+class AdminWrites(viewsets.ModelViewSet):
+    http_method_names = ["get", "head", "post", "patch", "delete"]
+    lookup_field = "name__iexact"
+    lookup_value_regex = r"[\w.-]+"
+    filter_backends = ()
+
+    @property
+    def user(self) -> User:
+        assert isinstance(self.request.user, User)
+        return self.request.user
+
+    def check_permissions(self, request: Request) -> None:
+        super().check_permissions(request)
+        if request.method not in SAFE_METHODS and not is_site_admin(request.user):
+            self.permission_denied(request, str(IsSiteAdmin.message))
+
+    def perform_destroy(self, instance: Any) -> None:
+        changes.delete(self.user, instance)
+
+
+class InPool(AdminWrites):
+    @cached_property
+    def pool(self) -> Pool:
+        return get_object_or_404(access.visible_pools(self.user), name__iexact=self.kwargs["pool"])
+
+    def perform_create(self, serializer: serializers.BaseSerializer) -> None:
+        serializer.save(pool=self.pool)

@@ -1,0 +1,59 @@
+"""The shapes of the API's actions and reports, which are not models."""
+
+from rest_framework import serializers
+
+from pools import validators
+from pools.api.fields import SizeSerializer
+
+
+class PullSecretSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    registry = serializers.CharField(required=False, help_text="Leave out to name a Secret that exists.")
+    username = serializers.CharField(required=False)
+    password = serializers.CharField(required=False, write_only=True, trim_whitespace=False)
+
+
+class CheckSerializer(serializers.Serializer):
+    topic = serializers.CharField()
+    result = serializers.CharField(help_text="ok, note, warning or error.")
+    message = serializers.CharField()
+    mend = serializers.CharField()
+
+
+class NodeSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    arch = serializers.CharField()
+    usable = serializers.BooleanField()
+    obstacle = serializers.CharField(help_text="not_ready, cordoned, tainted, excluded or empty.")
+    total = SizeSerializer()
+    foreign = SizeSerializer(help_text="Taken by pods that Trainshed did not start.")
+    free = SizeSerializer()
+
+
+class ShapeSerializer(serializers.Serializer):
+    instances = serializers.IntegerField()
+    cards_each = serializers.IntegerField()
+
+
+class CapacitySerializer(serializers.Serializer):
+    known = serializers.BooleanField()
+    nodes = NodeSerializer(many=True)
+    largest_job = ShapeSerializer(allow_null=True)
+
+
+class LinkSerializer(serializers.Serializer):
+    source = serializers.CharField()  # type: ignore[assignment]
+    target = serializers.CharField()
+    result = serializers.CharField(help_text="ok, failed or untested.")
+    detail = serializers.CharField()
+
+
+class ConnectivitySerializer(serializers.Serializer):
+    image = serializers.CharField(
+        default="", allow_blank=True, validators=[validators.image], help_text="With python3 or BusyBox."
+    )
+    state = serializers.CharField(read_only=True, help_text="running, passed, failed or interrupted.")
+    started_at = serializers.DateTimeField(read_only=True)
+    addresses = serializers.DictField(child=serializers.CharField(), read_only=True)
+    problems = serializers.DictField(child=serializers.CharField(), read_only=True)
+    links = LinkSerializer(many=True, read_only=True)

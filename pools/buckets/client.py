@@ -1,0 +1,156 @@
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import IO, TYPE_CHECKING, Any
+
+from django.utils.translation import gettext as _
+
+from pools.buckets.errors import BucketError, NotFound, translated
+from pools.models import Storage
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+CHUNK_BYTES = 256 * 1024
+PAGE_SIZE = 1000
+_creating = threading.Lock()  # Clients may be shared between threads, but not created by several at once.
+
+
+@dataclass(frozen=True)
+class File:
+    key: str
+    size: int
+    modified: datetime
+
+    @property
+    def name(self) -> str:
+        return self.key.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Listing:
+    folders: list[str]  # Whole prefixes, each ending with a slash.
+    files: list[File]
+    next: str  # The cursor of the next page, or empty.
+
+
+class Bucket:
+    """Blocking calls to one storage's bucket. They raise `BucketError`, and are not retried."""
+
+    def __init__(self, storage: Storage, timeout: float = 5) -> None:
+        self.storage = storage
+        self.timeout = timeout
+
+    def list(self, prefix: str, cursor: str = "", limit: int = PAGE_SIZE) -> Listing:
+        """One page of what is directly in a folder."""
+        return self._page(prefix, cursor, MaxKeys=limit, Delimiter="/")
+
+    def walk(self, prefix: str) -> Iterator[File]:
+        """Every file under a folder, at any depth."""
+        page = self._page(prefix, "")
+        yield from page.files
+        while page.next:
+            page = self._page(prefix, page.next)
+            yield from page.files
+
+    def stat(self, key: str) -> File:
+        reply = self._call("head_object", key, Key=key)
+        return File(key, reply["ContentLength"], reply["LastModified"])
+
+    def read(self, key: str, limit: int | None = None) -> Iterator[bytes]:
+        """A file's chunks, up to `limit` bytes. A missing file raises here, before the first chunk."""
+        return self._chunks(key, self._call("get_object", key, Key=key)["Body"], limit)
+
+    def write(
+        self, key: str, body: bytes | IO[bytes], content_type: str = "application/octet-stream"
+    ) -> None:
+        self._refuse_read_only()
+        self._call("put_object", key, Key=key, Body=body, ContentType=content_type)
+
+    def delete(self, key: str) -> None:
+        self._refuse_read_only()
+        self._call("delete_object", key, Key=key)
+
+    def is_empty(self, prefix: str) -> bool:
+        """Whether a folder holds nothing. To S3 a missing folder is an empty one."""
+        page = self.list(prefix, limit=3)
+        return not (page.files or page.folders)
+
+    def probe(self, prefix: str) -> None:
+        """Raise unless a file can be written into the folder and read back."""
+        key = f"{prefix}.trainshed-probe-{secrets.token_hex(4)}"
+        self.write(key, b"probe")
+        try:
+            self.stat(key)
+        finally:
+            with suppress(BucketError):  # Keys that may not delete still do for logs.
+                self.delete(key)
+
+    def check_keys(self) -> None:
+        try:
+            self.list("", limit=1)
+        except NotFound as error:
+            raise BucketError(_("The endpoint answers, but not as an S3 service.")) from error
+
+    def _page(self, prefix: str, cursor: str, **options: Any) -> Listing:
+        if cursor:
+            options["ContinuationToken"] = cursor
+        reply = self._call("list_objects_v2", prefix, Prefix=prefix, **options)
+        if "Name" not in reply:
+            raise BucketError(_("The endpoint answers, but not as an S3 service."))
+        # Consoles mark a folder with an empty object whose key ends with a slash.
+        objects = (item for item in reply.get("Contents", []) if not item["Key"].endswith("/"))
+        return Listing(
+            folders=[item["Prefix"] for item in reply.get("CommonPrefixes", [])],
+            files=[File(item["Key"], item["Size"], item["LastModified"]) for item in objects],
+            next=reply.get("NextContinuationToken", ""),
+        )
+
+    def _chunks(self, key: str, body: Any, limit: int | None) -> Iterator[bytes]:
+        with closing(body), translated(self.storage, key):
+            while chunk := body.read(CHUNK_BYTES if limit is None else min(CHUNK_BYTES, limit)):
+                yield chunk
+                if limit is not None and not (limit := limit - len(chunk)):
+                    return
+
+    def _refuse_read_only(self) -> None:
+        if self.storage.read_only:
+            raise BucketError(_("The storage “%(storage)s” is read-only.") % {"storage": self.storage.name})
+
+    def _call(self, operation: str, key: str, **arguments: Any) -> dict:
+        storage = self.storage
+        keys = storage.access_key, storage.secret_key
+        with translated(storage, key):
+            with _creating:
+                client = _client(storage.endpoint, storage.region, storage.addressing, keys, self.timeout)
+            return getattr(client, operation)(Bucket=storage.bucket, **arguments)
+
+
+@lru_cache(maxsize=64)
+def _client(endpoint: str, region: str, addressing: Any, keys: tuple[str, str], timeout: float) -> "S3Client":
+    import boto3  # It takes half a second, which a console without buckets never pays.
+    from botocore.config import Config
+
+    config = Config(
+        signature_version="s3v4",
+        s3={"addressing_style": addressing},
+        connect_timeout=timeout,
+        read_timeout=timeout,
+        retries={"total_max_attempts": 1},
+        defaults_mode="legacy",
+        # OBS, OSS and older MinIO refuse the checksum trailers that boto3 sends by default.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    return boto3.client(
+        "s3",
+        endpoint_url=endpoint,
+        region_name=region or "us-east-1",
+        aws_access_key_id=keys[0],
+        aws_secret_access_key=keys[1],
+        config=config,
+    )

@@ -1,0 +1,132 @@
+"""One pool's probe pod."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.utils.translation import gettext as _
+
+from pools.connectivity.report import LIFETIME, Link
+from pools.kube import Cluster, ClusterError
+from pools.models import Pool
+
+LABEL = "trainshed/probe"
+FALLBACK_IMAGE = "busybox:stable"
+START_SECONDS = 120
+CALLS = 3
+HOPELESS = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
+SCRIPT = ["sh", "-c", Path(__file__).with_suffix(".sh").read_text(), "probe.sh"]
+
+
+@dataclass
+class Probe:
+    pool: Pool
+    name: str
+    owner: str
+    port: int
+    host_network: bool
+    image: str = ""
+    address: str = ""
+    problem: str = ""
+
+    @property
+    def cluster(self) -> Cluster:
+        return Cluster(self.pool)
+
+    def start(self) -> None:
+        """Wait until the pod has an address, or there is a problem."""
+        try:
+            # This also clears away what an interrupted test left.
+            self.cluster.delete_all("v1", "Pod", self._labels(), grace_seconds=1)
+            self.cluster.create(self._manifest())
+            deadline = time.monotonic() + START_SECONDS
+            while not (self.address or self.problem):
+                time.sleep(0.5)
+                self._look(late=time.monotonic() > deadline)
+        except ClusterError as error:
+            self.problem = error.message
+
+    def call(self, target: "Probe") -> Link:
+        ends = {"source": self.pool.name, "target": target.pool.name}
+        if self.problem or target.problem:
+            return Link(**ends, result="untested")
+        for attempt in range(CALLS):  # A pod runs a moment before it listens.
+            time.sleep(attempt)
+            try:
+                command = [*SCRIPT, "call", target.address, str(target.port)]
+                answer = self.cluster.run(self.name, "probe", command)[1].strip()
+            except ClusterError as error:
+                return Link(**ends, result="untested", detail=error.message)
+            # Where pod ranges overlap, someone else may answer at that address.
+            if answer == target.name:
+                return Link(**ends, result="ok")
+        detail = answer[-200:].replace("\0", "") or _("No answer.")
+        return Link(**ends, result="failed", detail=f"{target.address}:{target.port}: {detail}")
+
+    def remove(self) -> None:
+        with suppress(ClusterError):
+            self.cluster.delete("v1", "Pod", self.name, grace_seconds=1)
+
+    def _look(self, late: bool) -> None:
+        pod = self.cluster.get("v1", "Pod", self.name)
+        if pod is None:
+            self.problem = _("The probe pod was deleted.")
+            return
+        status = pod["status"]
+        state = next((container["state"] for container in status.get("containerStatuses", [])), {})
+        waiting, ended = state.get("waiting", {}), state.get("terminated")
+        if "running" in state and status.get("podIP"):
+            self.address = status["podIP"]
+        elif waiting.get("reason") in HOPELESS:
+            self.problem = _("The image %s cannot be pulled. Name one that can.") % self._image()
+        elif ended:
+            self.problem = _("The probe ended at once: %s") % ended.get("message", ended.get("reason", ""))
+        elif late or status["phase"] == "Failed":
+            causes = (part.get("message") for part in (waiting, status, *status.get("conditions", [])))
+            self.problem = _("The probe pod did not start: %s") % next(filter(None, causes), status["phase"])
+
+    def _image(self) -> str:
+        return self.image or self.pool.tools_image or next(iter(self.pool.images), FALLBACK_IMAGE)
+
+    def _labels(self) -> dict[str, str]:
+        return {LABEL: f"{self.owner}-{self.pool.pk}"}
+
+    def _manifest(self) -> dict:
+        amounts = {"cpu": "50m", "memory": "64Mi"}
+        container = {
+            "name": "probe",
+            "image": self._image(),
+            "imagePullPolicy": self.pool.pull_policy or None,
+            "command": [*SCRIPT, "listen", str(self.port), self.name],
+            "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],
+            "resources": {"requests": amounts, "limits": amounts | {"cpu": "500m"}},
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "securityContext": {
+                "runAsUser": 65534,
+                "runAsNonRoot": True,
+                "allowPrivilegeEscalation": False,
+                "capabilities": {"drop": ["ALL"]},
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+        }
+        spec = {
+            "containers": [container],
+            "restartPolicy": "Never",
+            "activeDeadlineSeconds": int(LIFETIME.total_seconds()),
+            "automountServiceAccountToken": False,
+            "hostNetwork": self.host_network or self.pool.profile.settings.host_network,
+            "nodeSelector": self.pool.selector,
+            "tolerations": self.pool.tolerations,
+            "imagePullSecrets": [{"name": name} for name in self.pool.pull_secrets],
+        }
+        if excluded := self.pool.excluded_nodes:
+            fields = [{"key": "metadata.name", "operator": "NotIn", "values": [name]} for name in excluded]
+            required = {"nodeSelectorTerms": [{"matchFields": fields}]}
+            spec["affinity"] = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
+        metadata = {
+            "name": self.name,
+            "labels": self._labels(),
+            "annotations": self.pool.profile.settings.annotations,
+        }
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}

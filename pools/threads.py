@@ -1,0 +1,21 @@
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from django.utils import translation
+
+Given = TypeVar("Given")
+Result = TypeVar("Result")
+THREADS = 12
+
+
+def side_by_side(work: Callable[[Given], Result], items: Iterable[Given]) -> list[Result]:
+    """Run network calls in threads, in the viewer's language. They must not use the database."""
+    language = translation.get_language()
+
+    def translated(item: Given) -> Result:
+        with translation.override(language):
+            return work(item)
+
+    with ThreadPoolExecutor(THREADS) as threads:
+        return list(threads.map(translated, items))

@@ -1,3 +1,53 @@
-from jobs.lifecycle.agenda import kick
+"""Celery's tasks. Each is short and may run twice, or not at all: the database says what is still to do."""
 
-__all__ = ["kick"]
+import threading
+
+from celery import shared_task
+
+from accounts.hints import hint
+from jobs.admission import admitter
+from jobs.lifecycle import reconcile as reconciler
+from jobs.lifecycle import removal
+from jobs.lifecycle.agenda import kick
+from jobs.models import Job, State
+from jobs.watcher import health
+from pools.models import Allocation, Pool
+
+__all__ = ["admit", "kick", "reconcile", "remove_orphans", "sweep"]
+
+_admitting, _next_in_line = threading.Lock(), threading.Lock()
+
+
+@shared_task
+def reconcile(job_id: str) -> None:
+    reconciler.reconcile(job_id)
+
+
+@shared_task
+def admit() -> None:
+    if not _next_in_line.acquire(blocking=False):
+        return  # A round that has not begun will see whatever called for this one.
+    with _admitting:
+        _next_in_line.release()
+        changed = admitter.admit()
+    placed = Allocation.objects.filter(released_at=None).values("job_id")
+    for job_id in Job.objects.filter(state=State.QUEUED, pk__in=placed).values_list("pk", flat=True):
+        kick(job_id)
+    for workspace_id in set(Job.objects.filter(pk__in=changed).values_list("workspace_id", flat=True)):
+        hint(f"jobs.{workspace_id}")
+    for job_id in changed:
+        hint(f"job.{job_id}")
+
+
+@shared_task
+def sweep() -> None:
+    health.beat(health.WORKER)
+    removal.release_stray_allocations()
+    if Job.objects.filter(state=State.QUEUED).exists():
+        admit()
+
+
+@shared_task
+def remove_orphans(pool_name: str) -> None:
+    for pool in Pool.objects.filter(name=pool_name, reachable=True):
+        removal.remove_orphans(pool)

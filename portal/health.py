@@ -1,9 +1,11 @@
 import redis
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
-from django.db import DatabaseError, connection
+from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.cache import never_cache
+
+from jobs.watcher.health import ready
 
 
 def redis_answers() -> bool:
@@ -18,8 +20,7 @@ def _problem() -> str:
     if not redis_answers():
         return "Redis does not answer."
     try:
-        connection.ensure_connection()
-        return ""
+        return "" if ready() else "The worker or the watcher is not running."
     except DatabaseError:
         return "The database does not answer."
 

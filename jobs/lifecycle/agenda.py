@@ -34,7 +34,7 @@ def kick(job_id: str) -> None:
         transaction.on_commit(partial(send, "reconcile", job_id))
 
 
-def kick_admitter(**_signal: object) -> None:
+def kick_admitter() -> None:
     transaction.on_commit(partial(send, "admit"))
 
 

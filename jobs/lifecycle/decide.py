@@ -1,4 +1,4 @@
-"""The state of a started attempt, from its instances, the success rule and the clock. Nothing here has effects."""
+"""The state of a started attempt, from its instances, the success rule and the clock. It is pure."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta

@@ -1,0 +1,72 @@
+"""One watch on a pool's pods. It feeds the log collector, and kicks a job when a pod's change matters."""
+
+from collections import Counter
+from contextlib import aclosing
+
+import orjson
+
+from jobs.logs.collector import Collector
+from jobs.render import labels
+from jobs.watcher.kicker import Kicker
+from pools.kube import AsyncCluster
+from pools.models import Pool
+
+
+class PodWatch:
+    def __init__(self, pool: Pool, installation: str, collector: Collector, kicker: Kicker) -> None:
+        self.pool, self.collector, self.kicker = pool, collector, kicker
+        ours = {labels.INSTALLATION: installation, labels.POOL: pool.name}
+        self.selector = f"{labels.selector(ours)},{labels.JOB}"
+        self.known: dict[str, tuple[int, dict]] = {}  # By UID: the pod's fingerprint, and who it is.
+        self.sizes: Counter[str] = Counter()
+
+    async def follow(self) -> None:
+        first_list = True
+        async with (
+            AsyncCluster(self.pool) as cluster,
+            aclosing(cluster.watch("v1", "Pod", self.selector)) as changes,
+        ):
+            async for change, subject in changes:
+                if change == "SYNC":
+                    self._sync(subject)
+                    if first_list:  # Pods may have come and gone while nobody watched.
+                        await self.kicker.kick_pool(self.pool.name)
+                    first_list = False
+                elif change == "DELETED":
+                    self._gone(subject)
+                else:
+                    self._seen(subject)
+                del subject
+
+    def _sync(self, pods: list[dict]) -> None:
+        for uid in self.known.keys() - {pod["metadata"]["uid"] for pod in pods}:
+            self._gone(self.known[uid][1])
+        for pod in pods:
+            self._seen(pod)
+
+    def _seen(self, pod: dict) -> None:
+        metadata = pod["metadata"]
+        uid, job_id, mark = metadata["uid"], metadata["labels"][labels.JOB], fingerprint(pod)
+        self.collector.pod_seen(self.pool, pod)
+        if uid not in self.known:
+            self.sizes[job_id] += 1
+        elif self.known[uid][0] == mark:
+            return
+        self.known[uid] = mark, {"metadata": {name: metadata[name] for name in ("uid", "name", "labels")}}
+        self.kicker.kick(job_id, self.sizes[job_id])
+
+    def _gone(self, pod: dict) -> None:
+        job_id = pod["metadata"]["labels"][labels.JOB]
+        self.collector.pod_gone(self.pool, pod)
+        self.kicker.kick(job_id, self.sizes[job_id])
+        if self.known.pop(pod["metadata"]["uid"], None):
+            self.sizes[job_id] -= 1
+            if not self.sizes[job_id]:
+                del self.sizes[job_id]
+
+
+def fingerprint(pod: dict) -> int:
+    """Leaves out what the reconciler itself sets, so that its patches call for no further pass."""
+    spec = pod["spec"]
+    deleted = "deletionTimestamp" in pod["metadata"]
+    return hash(orjson.dumps([pod.get("status"), spec.get("nodeName"), spec.get("schedulingGates"), deleted]))

@@ -1,0 +1,39 @@
+"""The local pool's counterpart of a pod watch: it looks at the instances' folders."""
+
+import os
+from pathlib import Path
+
+from jobs.lifecycle import local
+from jobs.logs.collector import Collector
+from jobs.watcher.kicker import Kicker
+
+PAUSE = 0.1
+
+
+class ProcessWatch:
+    def __init__(self, collector: Collector, kicker: Kicker) -> None:
+        self.collector, self.kicker = collector, kicker
+        self.root = local.instances_root()
+        self.root.mkdir(exist_ok=True)
+        self.known: dict[str, tuple[bool, bool]] = {}  # By folder: whether it runs, and has a result.
+
+    async def look(self) -> None:
+        found = {}
+        for name in os.listdir(self.root):  # noqa: PTH208 - This runs ten times a second.
+            before = self.known.get(name)
+            now = before if before and not before[0] else _condition(self.root / name)
+            if now is None:
+                continue
+            found[name] = now
+            job_id, attempt, rank = name.split("-")
+            if before is None:
+                self.collector.process_seen(job_id, int(attempt), int(rank))
+            if now != before:
+                self.kicker.kick(job_id)
+        self.known = found
+
+
+def _condition(folder: Path) -> tuple[bool, bool] | None:
+    if not (folder / "pid").exists():
+        return None
+    return local.is_running(folder), local.read_number(folder / "exit") is not None

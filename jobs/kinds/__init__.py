@@ -1,8 +1,10 @@
 """Kinds turn a Launch into a Plan and know nothing of clusters. A new kind is one module and one line."""
 
 from jobs.kinds.base import Kind
+from jobs.kinds.mindspore import MindSpore
 from jobs.kinds.pytorch import PyTorch
 from jobs.kinds.single import Single
+from jobs.kinds.tensorflow import TensorFlow
 from jobs.plan import Launch, Plan
 
 KINDS: dict[str, Kind] = {
@@ -10,6 +12,8 @@ KINDS: dict[str, Kind] = {
     for kind in (
         Single(),
         PyTorch(),
+        TensorFlow(),
+        MindSpore(),
     )
 }
 

@@ -114,7 +114,7 @@ def submit_at_random(world, name, small):
     request = Request(name, random.choice(TEAMS), 0, world.now, demands)
     empty = World(world.pools, world.quotas, random).ledger()
     if not isinstance(empty.consider(request), Cause):
-        world.submit(name, demands, random.randint(1, 3), request.workspace)
+        world.submit(name, demands, random.randint(2, 3), request.workspace)
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -128,7 +128,7 @@ def test_no_partial_start_no_quota_overrun_and_no_starvation(seed):
     big = {run.request.job_id for run in world.queue}
     # Once patience has run out, each in turn waits at most for the longest job and its own placing.
     for tick in range(PATIENCE // TICK + 4 * len(big) + 1):
-        for number in range(2):
+        for number in range(5):
             submit_at_random(world, f"small-{tick}-{number}", small=True)
         world.tick()
         for run in world.running:

@@ -1,5 +1,12 @@
 from typing import Any
 
-from jobs.logs import urls as logs
+from django.urls import path
 
-websocket_urlpatterns: list[Any] = [*logs.websocket_urlpatterns]
+from jobs.logs import urls as logs
+from jobs.pages.sockets import JobListSocket, JobSocket
+
+websocket_urlpatterns: list[Any] = [
+    path("jobs/", JobListSocket.as_asgi()),
+    path("jobs/<slug:job_id>/", JobSocket.as_asgi()),
+    *logs.websocket_urlpatterns,
+]

@@ -99,6 +99,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # The wizard posts four for each variable.
 ROOT_URLCONF = "portal.urls"
 TEMPLATES: list[dict[str, Any]] = [
     {
@@ -183,7 +184,9 @@ REST_FRAMEWORK: dict[str, Any] = {
 SPECTACULAR_SETTINGS = {
     "TITLE": "Trainshed API",
     "VERSION": "1",
+    "OAS_VERSION": "3.1.0",  # The job spec's schema comes from pydantic, which writes no earlier one.
     "SCHEMA_PATH_PREFIX": "/api/v1/",
+    "ENUM_NAME_OVERRIDES": {"JobState": "jobs.states.State", "InstanceState": "jobs.states.InstanceState"},
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],

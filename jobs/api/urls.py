@@ -1,5 +1,12 @@
 from django.urls import URLPattern, URLResolver
+from rest_framework.routers import SimpleRouter
 
+from jobs.api.jobs import JobViewSet
+from jobs.api.templates import TemplateViewSet
 from jobs.logs import urls as logs
 
-urlpatterns: list[URLPattern | URLResolver] = [*logs.api_urlpatterns]
+router = SimpleRouter()
+router.register("jobs", JobViewSet, "api-job")
+router.register("templates", TemplateViewSet, "api-template")
+
+urlpatterns: list[URLPattern | URLResolver] = [*router.urls, *logs.api_urlpatterns]

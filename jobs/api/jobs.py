@@ -1,0 +1,170 @@
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import OpenApiExample, OpenApiParameter, extend_schema, extend_schema_view
+from rest_framework import mixins, status
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import BaseSerializer
+
+from accounts.api.errors import ErrorsSerializer
+from jobs import actions, preflight
+from jobs.access import visible_jobs
+from jobs.api import serializers
+from jobs.api.base import FindingsViewSet
+from jobs.models import Job
+from jobs.pages.exports import manifests_file, spec_file
+from jobs.pages.filters import JobFilter
+from jobs.plan import JOB_ID_PATTERN
+from jobs.spec import JobSpec
+
+SPEC_EXAMPLE = OpenApiExample(
+    "Two PyTorch instances",
+    {
+        "name": "llama-sft",
+        "kind": "pytorch",
+        "env": {"NCCL_DEBUG": "INFO"},
+        "tasks": [
+            {
+                "pool": "a100",
+                "instances": 2,
+                "resources": {"cpu": "32", "memory": "256Gi", "accelerators": 8},
+                "image": "registry.example/train:1.4",
+                "command": "torchrun train.py",
+            }
+        ],
+    },
+    request_only=True,
+)
+IDEMPOTENCY_KEY = OpenApiParameter(
+    "Idempotency-Key",
+    location=OpenApiParameter.HEADER,
+    description="Up to 200 characters. A repeated request with the same key returns the same job.",
+)
+YAML = "application/yaml"
+CHANGED = {200: serializers.JobDetailSerializer, 400: ErrorsSerializer, 403: ErrorsSerializer}
+
+
+@extend_schema_view(
+    list=extend_schema(summary="List jobs, newest first"),
+    retrieve=extend_schema(summary="Read a job"),
+)
+class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, FindingsViewSet):
+    queryset = Job.objects.none()  # For the schema.
+    lookup_url_kwarg = "job_id"
+    lookup_value_regex = JOB_ID_PATTERN
+
+    @property
+    def filterset_class(self) -> type[JobFilter] | None:
+        return JobFilter if self.action == "list" else None
+
+    def get_serializer_class(self) -> type[BaseSerializer]:
+        return serializers.JobSerializer if self.action == "list" else serializers.JobDetailSerializer
+
+    def get_queryset(self) -> QuerySet[Job]:
+        if getattr(self, "swagger_fake_view", False):
+            return self.queryset
+        return visible_jobs(self.user).select_related("workspace", "owner").defer("secrets")
+
+    @extend_schema(
+        summary="Submit a job",
+        description="Runs the same checks as `jobs/check/`. Errors refuse the job; warnings do not.",
+        request=JobSpec,
+        parameters=[IDEMPOTENCY_KEY],
+        examples=[SPEC_EXAMPLE],
+        responses={201: serializers.JobDetailSerializer, 400: ErrorsSerializer},
+    )
+    def create(self, request: Request) -> Response:
+        key = request.headers.get("Idempotency-Key", "").strip()
+        job = actions.submit(self.user, request.data, idempotency_key=key)
+        return Response(self.get_serializer(job).data, status.HTTP_201_CREATED)
+
+    @extend_schema(
+        summary="Check a spec and preview its manifests",
+        description="Creates nothing. The values of secrets are masked.",
+        request=JobSpec,
+        examples=[SPEC_EXAMPLE],
+        responses=serializers.ReportSerializer,
+    )
+    @action(["post"], detail=False)
+    def check(self, request: Request) -> Response:
+        return Response(serializers.ReportSerializer(preflight.check(self.user, request.data)).data)
+
+    @extend_schema(summary="Delete a job and its logs", description="A running job is stopped first.")
+    def destroy(self, request: Request, job_id: str) -> Response:
+        actions.delete(self.user, self.get_object())
+        return Response(status=status.HTTP_204_NO_CONTENT)
+
+    @extend_schema(
+        summary="Stop a job",
+        description="The program gets SIGTERM, then `stop_grace_seconds` to end.",
+        request=None,
+        responses=CHANGED,
+    )
+    @action(["post"], detail=True)
+    def stop(self, request: Request, job_id: str) -> Response:
+        actions.stop(self.user, self.get_object())
+        return self.retrieve(request)
+
+    @extend_schema(summary="Release a job's retained containers", request=None, responses=CHANGED)
+    @action(["post"], detail=True)
+    def release(self, request: Request, job_id: str) -> Response:
+        actions.release(self.user, self.get_object())
+        return self.retrieve(request)
+
+    @extend_schema(
+        summary="Change a waiting job's priority", request=serializers.PrioritySerializer, responses=CHANGED
+    )
+    @action(["post"], detail=True)
+    def priority(self, request: Request, job_id: str) -> Response:
+        job = self.get_object()
+        body = serializers.PrioritySerializer(data=request.data)
+        body.is_valid(raise_exception=True)
+        actions.set_priority(self.user, job, body.validated_data["priority"])
+        return self.retrieve(request)
+
+    @extend_schema(summary="List a job's attempts", responses=serializers.AttemptSerializer(many=True))
+    @action(["get"], detail=True)
+    def attempts(self, request: Request, job_id: str) -> Response:
+        return self.paged(self.get_object().attempts.defer("launch"), serializers.AttemptSerializer)
+
+    @extend_schema(
+        summary="List an attempt's instances, by rank",
+        parameters=[serializers.AttemptQuerySerializer],
+        responses=serializers.InstanceSerializer(many=True),
+    )
+    @action(["get"], detail=True)
+    def instances(self, request: Request, job_id: str) -> Response:
+        job = self.get_object()
+        query = serializers.AttemptQuerySerializer(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        attempt = get_object_or_404(
+            job.attempts, number=query.validated_data.get("attempt", job.attempt_number)
+        )
+        return self.paged(attempt.instances.all(), serializers.InstanceSerializer)
+
+    @extend_schema(
+        summary="List a job's timeline and Kubernetes events, oldest first",
+        responses=serializers.EventSerializer(many=True),
+    )
+    @action(["get"], detail=True)
+    def events(self, request: Request, job_id: str) -> Response:
+        return self.paged(self.get_object().events.all(), serializers.EventSerializer)
+
+    @extend_schema(summary="Download a job's spec", responses={(200, YAML): str})
+    @action(["get"], detail=True)
+    def spec(self, request: Request, job_id: str) -> HttpResponse:
+        return spec_file(self.get_object())
+
+    @extend_schema(
+        summary="Download manifests for kubectl apply",
+        description="They run without the console. The values of secrets are placeholders.",
+        responses={(200, YAML): str, 400: ErrorsSerializer},
+    )
+    @action(["get"], detail=True)
+    def manifests(self, request: Request, job_id: str) -> HttpResponse:
+        return manifests_file(self.get_object())
+
+    def paged(self, rows: QuerySet, serializer: type[BaseSerializer]) -> Response:
+        return self.get_paginated_response(serializer(self.paginate_queryset(rows), many=True).data)

@@ -1,0 +1,128 @@
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from accounts.api.errors import FieldErrorSerializer
+from jobs.models import Attempt, Event, Instance, Job
+from jobs.spec import JobSpec
+
+
+@extend_schema_field(JobSpec)
+class SpecField(serializers.JSONField):
+    pass
+
+
+class JobSerializer(serializers.ModelSerializer):
+    reason = serializers.CharField(help_text="Why the job is in this state, as a sentence.")
+    workspace = serializers.CharField(source="workspace.name")
+    owner = serializers.CharField(source="owner.username")
+    pools = serializers.SerializerMethodField()
+    attempt = serializers.IntegerField(source="attempt_number", help_text="The latest attempt, from 1.")
+    url = serializers.SerializerMethodField(help_text="The job's page.")
+    spec = SpecField()
+
+    class Meta:
+        model = Job
+        fields = [
+            "id",
+            "name",
+            "kind",
+            "state",
+            "reason",
+            "workspace",
+            "owner",
+            "pools",
+            "instance_count",
+            "cards",
+            "priority",
+            "attempt",
+            "commits",
+            "created_at",
+            "started_at",
+            "finished_at",
+            "hung_since",
+            "retained_until",
+            "url",
+            "spec",
+        ]
+
+    def get_pools(self, job: Job) -> list[str]:
+        return [task["pool"] for task in job.spec["tasks"]]
+
+    def get_url(self, job: Job) -> str:
+        return self.context["request"].build_absolute_uri(job.get_absolute_url())
+
+
+class AttemptSerializer(serializers.ModelSerializer):
+    reason = serializers.CharField()
+
+    class Meta:
+        model = Attempt
+        fields = ["number", "state", "reason", "created_at", "started_at", "finished_at", "released_at"]
+
+
+class InstanceSerializer(serializers.ModelSerializer):
+    reason = serializers.CharField()
+
+    class Meta:
+        model = Instance
+        fields = [
+            "rank",
+            "role",
+            "name",
+            "pool",
+            "node",
+            "state",
+            "reason",
+            "exit_code",
+            "alive",
+            "image_digest",
+            "started_at",
+            "finished_at",
+        ]
+
+
+class JobDetailSerializer(JobSerializer):
+    instances = InstanceSerializer(
+        many=True,
+        source="latest_attempt.instances",
+        help_text="Of the latest attempt, once it has left the queue.",
+    )
+
+    class Meta(JobSerializer.Meta):
+        fields = [*JobSerializer.Meta.fields, "instances"]
+
+
+class EventSerializer(serializers.ModelSerializer):
+    attempt = serializers.IntegerField(source="attempt_number")
+    message = serializers.CharField(source="reason")
+
+    class Meta:
+        model = Event
+        fields = [
+            "at",
+            "attempt",
+            "source",
+            "warning",
+            "state",
+            "pool",
+            "subject",
+            "title",
+            "count",
+            "message",
+        ]
+
+
+class ReportSerializer(serializers.Serializer):
+    errors = FieldErrorSerializer(many=True)  # type: ignore[assignment]
+    warnings = FieldErrorSerializer(many=True)
+    manifests = serializers.ListField(child=serializers.DictField())
+
+
+class PrioritySerializer(serializers.Serializer):
+    priority = serializers.IntegerField(min_value=-100, max_value=100)
+
+
+class AttemptQuerySerializer(serializers.Serializer):
+    attempt = serializers.IntegerField(
+        required=False, min_value=1, max_value=10**6, help_text="The latest, unless given."
+    )

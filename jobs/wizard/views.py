@@ -1,0 +1,140 @@
+"""The wizard's one address: GET starts a form, and POST does what its button says."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+from django.template import TemplateDoesNotExist
+from django.template.loader import get_template
+from django.utils.cache import add_never_cache_headers
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_http_methods
+
+from accounts.access import Role, SignedInRequest, workspaces_for
+from jobs import actions, examples, preflight
+from jobs.access import visible_jobs
+from jobs.findings import Invalid
+from jobs.kinds import KINDS
+from jobs.kinds.base import Kind
+from jobs.models import Job
+from jobs.pages.exports import yaml_download
+from jobs.plan import JOB_ID_PATTERN, new_job_id
+from jobs.wizard.advice import advise
+from jobs.wizard.draft import Draft, add_task_like_first, values_of
+from jobs.wizard.offers import Offers
+from jobs.wizard.review import Review, review_of
+from jobs.wizard.starts import Start, start_from
+
+COMMON_VARIABLES = {"OUTPUT_DIR": _("The output folder, where the job has one")}
+SUGGESTED_VARIABLES = {
+    "MA_PSM_STRATEGY": _("Passed on to the training container, uninterpreted."),
+    "MA_MOXING_FWVER": _("Passed on to the container that fetches the code, uninterpreted."),
+    "MA_CUSTOM_TOOL_IMAGE_VERSION": _("Picks one of the tags of the tools image that the pool lists."),
+}
+
+
+class Wizard:
+    def __init__(self, request: SignedInRequest, values: QueryDict, changed: Collection[str] = ()) -> None:
+        self.request, self.user = request, request.user
+        # The ID is drawn before the job exists: the preview is then exact, and a double click makes one job.
+        self.job_id = values.get("job_id", "")
+        if not re.fullmatch(JOB_ID_PATTERN, self.job_id) or Job.objects.filter(pk=self.job_id).exists():
+            self.job_id = new_job_id()
+        self.cloned = own_job(request, values.get("cloned", ""))
+        self.draft = Draft(self.user, values)
+        self.offers = Offers(self.draft, changed)
+        self.draft.variables.describe_secrets(self.cloned.secrets if self.cloned else ())
+        self.spec = self.draft.spec()
+
+    def check(self) -> preflight.Report:
+        report = preflight.check(self.user, self.spec, self.job_id, self.cloned)
+        self.draft.show(report.findings)
+        return report
+
+    def review(self) -> HttpResponse:
+        report = self.check()
+        return self.page(None if self.draft.errors else review_of(report))
+
+    def download(self) -> HttpResponse:
+        report = self.check()
+        return (
+            self.page()
+            if self.draft.errors
+            else yaml_download(self.spec["name"], "preview", report.manifests)
+        )
+
+    def submit(self) -> HttpResponse:
+        if not self.draft.errors:
+            try:
+                return redirect(actions.submit(self.user, self.spec, self.job_id, secrets_from=self.cloned))
+            except Invalid as invalid:
+                self.draft.show(invalid.findings)
+        return self.page()
+
+    def advice(self) -> HttpResponse:
+        context = {"advice": advise(self.draft, self.spec, self.job_id)}
+        return render(self.request, "jobs/wizard/advice.html", context)
+
+    def page(self, review: Review | None = None, **more: Any) -> HttpResponse:
+        context = {
+            "draft": self.draft,
+            "errors": self.draft.errors,
+            "offers": self.offers,
+            "advice": advise(self.draft, self.spec, self.job_id),
+            "review": review,
+            "job_id": self.job_id,
+            "kinds": KINDS.values(),
+            "kind_notes": notes_template(self.draft.kind),
+            "given_variables": (self.draft.kind.variables | COMMON_VARIABLES).items(),
+            "suggested_variables": SUGGESTED_VARIABLES,
+            "examples": examples.catalogue().values(),
+        }
+        name = "form" if "HX-Request" in self.request.headers else "page"
+        response = render(self.request, f"jobs/wizard/{name}.html", context | more)
+        add_never_cache_headers(response)
+        return response
+
+
+@sensitive_post_parameters()
+@require_http_methods(["GET", "HEAD", "POST"])
+def wizard(request: SignedInRequest) -> HttpResponse:
+    if not workspaces_for(request.user, Role.MEMBER).exists():
+        return render(request, "jobs/wizard/no_workspace.html", status=403)
+    if request.method != "POST":
+        return open_wizard(request, start_from(request.user, request.GET))
+    values, action = request.POST.copy(), request.POST.get("action", "")
+    if action == "submit" and (submitted := own_job(request, values.get("job_id", ""))):
+        return redirect(submitted)
+    if action == "add_task":
+        add_task_like_first(values)
+    posted = Wizard(request, values, values.getlist("changed"))
+    steps = {
+        "review": posted.review,
+        "download": posted.download,
+        "submit": posted.submit,
+        "advise": posted.advice,
+    }
+    return steps.get(action, posted.page)()
+
+
+def open_wizard(request: SignedInRequest, start: Start) -> HttpResponse:
+    values = values_of(start.spec)
+    values["cloned"] = start.cloned
+    return Wizard(request, values).page(origin=start.origin, notes=start.notes)
+
+
+def own_job(request: SignedInRequest, job_id: str) -> Job | None:
+    return (
+        visible_jobs(request.user).filter(owner=request.user, pk=job_id).first() if job_id.isalnum() else None
+    )
+
+
+def notes_template(kind: Kind) -> Any:
+    """A kind may say more under its command, in a template of its own name."""
+    try:
+        return get_template(f"jobs/kinds/{kind.name}.html")
+    except TemplateDoesNotExist:
+        return None

@@ -1,0 +1,153 @@
+// The wizard is one form. The server draws it again whenever its shape changes, and for the review step.
+
+import { notify } from "../site.js";
+import { keepDraft, keptDraft } from "./draft.js";
+import "./rows.js";
+
+const ADVICE_DELAY_MS = 350;
+const REVIEW = "#review";
+
+const wizard = () => document.getElementById("wizard");
+const typed = () => new URLSearchParams(new FormData(wizard()));
+const changed = new Set(); // Inputs whose change the server has not yet followed.
+let drawing, advising, adviceTimer, composing;
+
+async function post(values, action, { signal }) {
+  const body = new URLSearchParams([...values, ["action", action], ...[...changed].map((name) => ["changed", name])]);
+  const response = await fetch(wizard().getAttribute("action"), { method: "POST", body, signal, headers: { "HX-Request": "true" } });
+  if (response.redirected || response.status === 403) {
+    throw new DOMException(gettext("You were signed out. Sign in in another tab, then reload this page: your input is kept."), "SignedOut");
+  }
+  if (!response.ok) throw new Error(response.statusText);
+  return document.createRange().createContextualFragment(await response.text());
+}
+
+// Replacing the form would swallow a half-made click, or a half-composed Chinese word.
+async function untilIdle() {
+  while (composing || wizard().querySelector("button:active, a:active, label:active, summary:active")) {
+    await new Promise((resolve) => setTimeout(resolve, 30));
+  }
+}
+
+async function redraw(action, restored) {
+  clearTimeout(adviceTimer);
+  advising?.abort();
+  drawing?.abort();
+  const own = (drawing = new AbortController());
+  wizard().ariaBusy = "true";
+  try {
+    let sent, drawn;
+    do {
+      sent = typed();
+      drawn = await post(restored ?? sent, action, own);
+      await untilIdle();
+      own.signal.throwIfAborted();
+    } while (!restored && String(sent) !== String(typed())); // The user went on typing meanwhile.
+    changed.clear();
+    replaceForm(drawn.getElementById("wizard"));
+    if (action === "review") afterReview();
+    if (action === "add_task") [...wizard().querySelectorAll("[name$='.pool']")].at(-1).focus();
+    keepDraft(wizard());
+  } catch (error) {
+    if (error.name === "SignedOut") notify(error.message);
+    else if (error.name !== "AbortError") notify(gettext("The console did not answer as expected. Try again."));
+  } finally {
+    if (drawing === own) drawing = wizard().ariaBusy = null;
+  }
+}
+
+function replaceForm(form) {
+  const { id, selectionStart, selectionEnd } = document.activeElement;
+  for (const fold of form.querySelectorAll("details[id]")) fold.open ||= document.getElementById(fold.id)?.open;
+  wizard().replaceWith(form);
+  htmx.process(form);
+  showRelevant();
+  const focused = id && document.getElementById(id);
+  if (!focused) return;
+  focused.focus({ preventScroll: true });
+  if (typeof selectionStart === "number") focused.setSelectionRange(selectionStart, selectionEnd);
+}
+
+function afterReview() {
+  if (wizard().dataset.step !== "review") return document.getElementById("problems").focus();
+  if (location.hash !== REVIEW) history.pushState(null, "", REVIEW);
+  scrollTo({ top: 0, behavior: "instant" });
+  document.getElementById("review-title").focus({ preventScroll: true });
+}
+
+async function advise() {
+  if (drawing) return;
+  advising?.abort();
+  advising = new AbortController();
+  // Advice is a courtesy: the review step says all of it again, and reports failures.
+  const drawn = await post(typed(), "advise", advising).catch(() => null);
+  await untilIdle();
+  for (const part of drawn?.querySelectorAll("[data-advice]") ?? []) document.getElementById(part.id)?.replaceWith(part);
+}
+
+// data-when="INPUT" data-is="a b": shown only while that input has one of these values.
+function showRelevant() {
+  for (const part of wizard().querySelectorAll("[data-when]")) {
+    part.hidden = !part.dataset.is.split(" ").includes(wizard().elements[part.dataset.when].value);
+  }
+}
+
+function configure(inputId) {
+  wizard().dataset.step = "configure";
+  const input = document.getElementById(inputId ?? "id_name");
+  const place = input.closest(".field, [data-row]") ?? input;
+  const fold = input.closest("details");
+  if (fold) fold.open = true;
+  place.scrollIntoView({ block: "center", behavior: "instant" });
+  (input.type === "hidden" ? place.querySelector("input:not([type=hidden]), button") : input)?.focus({ preventScroll: true });
+}
+
+document.addEventListener("submit", (event) => {
+  if (event.target !== wizard()) return;
+  const action = event.submitter?.value ?? "review";
+  if (action === "submit" || action === "download") return;
+  event.preventDefault();
+  redraw(action);
+}, { capture: true });
+
+document.addEventListener("change", ({ target }) => {
+  if (target.form !== wizard()) return;
+  showRelevant();
+  keepDraft(wizard());
+  if (!target.matches("[data-reshapes]")) return;
+  changed.add(target.name);
+  redraw("reshape");
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (target.form !== wizard()) return;
+  keepDraft(wizard());
+  if (!target.matches("[data-advises]")) return;
+  clearTimeout(adviceTimer);
+  adviceTimer = setTimeout(advise, ADVICE_DELAY_MS);
+});
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("[data-go-to]");
+  if (!link) return;
+  event.preventDefault();
+  if (location.hash === REVIEW) history.replaceState(history.state, "", location.pathname + location.search);
+  configure(link.dataset.goTo || undefined);
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.form === wizard()) redraw("review");
+});
+
+document.addEventListener("wizard:reshape", () => redraw("reshape"));
+document.addEventListener("compositionstart", () => (composing = true));
+document.addEventListener("compositionend", () => (composing = false));
+addEventListener("popstate", () => {
+  if (location.hash === REVIEW) redraw("review");
+  else if (wizard().dataset.step === "review") configure();
+});
+
+showRelevant();
+const draft = keptDraft(wizard());
+if (draft) redraw("reshape", draft);
+if (location.hash === REVIEW) history.replaceState(history.state, "", location.pathname + location.search);

@@ -1,8 +1,10 @@
 """Where the database meets planning: a spec and its pools' settings become a Launch."""
 
+from django.utils.crypto import salted_hmac
+
 from accounts.models import Workspace
 from jobs.models import Job
-from jobs.plan import Launch
+from jobs.plan import JOB_KEY, Launch
 from jobs.spec import JobSpec
 from pools.installation import installation_id
 from pools.models import Federation, Pool
@@ -26,4 +28,5 @@ def resolve(spec: JobSpec, workspace: Workspace, job_id: str, attempt: int = 1) 
 
 def secret_values(job: Job, pool_name: str) -> dict[str, str]:
     pool = Pool.objects.filter(name=pool_name).first()
-    return (pool.secret_env if pool else {}) | job.workspace.secret_env | job.secrets
+    key = salted_hmac(JOB_KEY, job.pk, algorithm="sha256").hexdigest()
+    return (pool.secret_env if pool else {}) | job.workspace.secret_env | job.secrets | {JOB_KEY: key}

@@ -15,6 +15,7 @@ from pools.sizes import Size
 from pools.snapshot import PoolSnapshot
 
 CODE_DIR = "/home/ma-user/modelarts/user-job-dir"
+JOB_KEY = "TRAINSHED_JOB_KEY"
 JOB_ID_LETTERS = "abcdefghijkmnpqrstuvwxyz23456789"
 JOB_ID_PATTERN = "[a-z0-9]{10}"
 # Below the node ports and the ephemeral ports.
@@ -129,6 +130,7 @@ class Plan:
     files: tuple[File, ...] = ()  # Mounted in every instance.
     tools: tuple[str, ...] = ()  # Bundles that the tools image delivers to every instance.
     short_names: bool = False  # Instances find each other by their bare names.
+    needs_key: bool = False  # Instances share a secret of the job's own, in $TRAINSHED_JOB_KEY.
     standalone: bool = False  # It is to run without the console.
 
     @property

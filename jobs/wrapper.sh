@@ -6,6 +6,7 @@
 #                              instances.sh  variables that an operator's pod template cannot carry
 #                              code/         files to copy into the working directory
 # $TRAINSHED_STATE (written):  exit          the command's exit code, once it has ended
+#                              env.sh        to be sourced by whatever joins the command later, such as a shell
 # $TRAINSHED_GATED             wait for the gate, then set the variables named in $TRAINSHED_LEADER_VARIABLES
 # $TRAINSHED_RETAIN_SECONDS    stay for so long after the command ends, or until SIGTERM
 
@@ -57,12 +58,14 @@ exec 2>&1
 say "$KUBERNETES_POD_NAME is starting."
 
 # Libraries look these up, and the run user need not have an account in the image.
+identity='
 [ -n "${USER:-}" ] || USER=$(id -un 2>/dev/null) || USER=user
 if [ "${HOME:-/}" = / ] || [ ! -w "$HOME" ]; then
-  HOME=$state/home
+  HOME=${TRAINSHED_STATE:-/run/trainshed}/home
   mkdir -p "$HOME"
 fi
-export USER HOME
+export USER HOME'
+eval "$identity"
 
 [ ! -f "$control/instances.sh" ] || . "$control/instances.sh"
 [ ! -d "$control/code" ] || cp -RL "$control/code/." . || finish 1
@@ -76,6 +79,12 @@ if [ -n "${TRAINSHED_GATED:-}" ]; then
   for name in ${TRAINSHED_LEADER_VARIABLES:-}; do export "$name=$gate"; done
 fi
 [ -z "$terminated" ] || finish 143
+
+{
+  echo "$identity"
+  [ ! -f "$control/instances.sh" ] || echo '. "${TRAINSHED_CONTROL:-/etc/trainshed}/instances.sh"'
+  for name in ${TRAINSHED_LEADER_VARIABLES:-}; do echo "export $name=$gate"; done
+} >"$state/env.new" && mv "$state/env.new" "$state/env.sh"
 
 shell=sh
 ! command -v bash >/dev/null 2>&1 || shell=bash

@@ -44,9 +44,7 @@ def standalone(plan: Plan) -> list[Manifest]:
 
 
 def secret(plan: Plan, pool: str, values: dict[str, str] | None) -> list[Manifest]:
-    data = {
-        name: MASK if values is None else values.get(name, "") for name in secret_names(plan.launch, pool)
-    }
+    data = {name: MASK if values is None else values.get(name, "") for name in secret_names(plan, pool)}
     return [manifest(plan, pool, "v1", "Secret", stringData=data)] if data else []
 
 

@@ -84,7 +84,7 @@ def container(plan: Plan, instance: InstancePlan, variables: Variables) -> Manif
         command=["/bin/sh", f"{labels.CONTROL_DIR}/{WRAPPER}"],
         args=[literal(instance.command)],
         env=variables_to_env(variables, from_annotations),
-        envFrom=secret_names(plan.launch, pool.name) and [secret],
+        envFrom=secret_names(plan, pool.name) and [secret],
         resources=resources and {"requests": resources, "limits": dict(resources)},
     )
 

@@ -23,7 +23,7 @@ def instance_to_process(plan: Plan, instance: InstancePlan, folder: Path, secret
     env = {
         "KUBERNETES_POD_NAME": instance.name,
         "CUDA_VISIBLE_DEVICES": ",".join(plan.launch.placement(instance.pool).devices.get(instance.rank, [])),
-        **{name: secrets.get(name, "") for name in secret_names(plan.launch, instance.pool)},
+        **{name: secrets.get(name, "") for name in secret_names(plan, instance.pool)},
         **{name: "127.0.0.1" if isinstance(value, Address) else value for name, value in variables.items()},
         "TRAINSHED_CONTROL": str(folder),
         "TRAINSHED_STATE": str(folder),

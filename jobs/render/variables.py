@@ -1,6 +1,6 @@
 """An instance's variables, from the layers that set them. Each layer overrides those before it."""
 
-from jobs.plan import Address, InstancePlan, Launch, Plan, Variables
+from jobs.plan import JOB_KEY, Address, InstancePlan, Launch, Plan, Variables
 from jobs.render.storage import output_dir
 
 # The console ends a retained container. This margin only bounds one whose console is gone.
@@ -39,8 +39,9 @@ def chosen(launch: Launch, pool: str) -> Layer:
     return {**spec.env, **dict.fromkeys(spec.secret_env), **spec.task_in(pool).env}
 
 
-def secret_names(launch: Launch, pool: str) -> list[str]:
-    return [name for name, value in (defaults(launch, pool) | chosen(launch, pool)).items() if value is None]
+def secret_names(plan: Plan, pool: str) -> list[str]:
+    layers = defaults(plan.launch, pool) | chosen(plan.launch, pool)
+    return [name for name, value in layers.items() if value is None] + ([JOB_KEY] if plan.needs_key else [])
 
 
 def plain_variables(plan: Plan, instance: InstancePlan) -> Variables:

@@ -55,6 +55,6 @@ def processes(plan: Plan) -> Iterator[Document]:
             name: "127.0.0.1" if isinstance(value, Address) else value
             for name, value in plain_variables(plan, each).items()
         }
-        variables |= dict.fromkeys(secret_names(plan.launch, each.pool), MASK)
+        variables |= dict.fromkeys(secret_names(plan, each.pool), MASK)
         text = as_yaml({"command": each.command, "env": variables})
         yield Document(_("Process"), each.name, text, open=each.rank == 0)

@@ -44,6 +44,8 @@ def test_the_command_waits_at_the_gate_for_the_leaders_address(start, tmp_path):
     process = start('echo "$A $B"', TRAINSHED_GATED="1", TRAINSHED_LEADER_VARIABLES="A B", A="name")
     (tmp_path / "gate").write_text("192.0.2.7")
     assert process.communicate()[0] == "192.0.2.7 192.0.2.7\n"
+    joined = subprocess.check_output(["sh", "-c", '. ./env.sh; echo "$A"'], cwd=tmp_path, text=True)
+    assert joined == "192.0.2.7\n"
 
 
 def test_a_stop_at_the_gate_runs_nothing(start):

@@ -174,6 +174,7 @@ REST_FRAMEWORK: dict[str, Any] = {
         "accounts.api.authentication.BearerToken",
         "rest_framework.authentication.SessionAuthentication",
     ],
+    "DEFAULT_PARSER_CLASSES": ["accounts.api.parsers.BoundedJSON", "rest_framework.parsers.MultiPartParser"],
     "DEFAULT_PAGINATION_CLASS": "accounts.api.pagination.Pages",
     "EXCEPTION_HANDLER": "accounts.api.errors.handler",
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],

@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+from django.core.exceptions import RequestDataTooBig
 from django.core.exceptions import ValidationError as DjangoValidationError
 from django.http import Http404
+from django.utils.translation import gettext as _
 from rest_framework import exceptions, serializers, views
 from rest_framework.response import Response
+
+from accounts.api.parsers import TooLarge
 
 WHOLE_REQUEST = {"detail", "non_field_errors", "__all__"}
 
@@ -23,6 +27,8 @@ class ErrorsSerializer(serializers.Serializer):
 def handler(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, DjangoValidationError):
         error = exceptions.ValidationError(serializers.as_serializer_error(error))
+    elif isinstance(error, RequestDataTooBig):
+        error = TooLarge(_("The request is too large."))
     elif isinstance(error, Http404):
         error = exceptions.NotFound()  # Django's own wording names the model class.
     response = views.exception_handler(error, context)

@@ -1,0 +1,74 @@
+"""A container's `command` and `args` as one shell command."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+
+from django.utils.translation import gettext as _
+
+from jobs.importers.environment import REFERENCE, Environment
+from jobs.importers.notes import PLACEHOLDER, Notes
+from jobs.importers.tree import Node
+
+SHELLS = ("sh", "bash")
+# In a script, $NAME is a variable and `< in >out` a redirection, so less counts as a placeholder.
+SCRIPT_PLACEHOLDER = re.compile(r"<[A-Z][A-Z0-9_-]{2,80}>|\{\{[^{}]*\}\}")
+
+
+def container_to_command(container: Node, environment: Environment, notes: Notes) -> str:
+    program, arguments = words(container.at("command")), words(container.at("args"))
+    argv = [*program, *arguments]
+    if is_script(argv):
+        command = "".join(f"${{{part}}}" if late else part for part, late in parts(argv[2], environment))
+        placeholders = SCRIPT_PLACEHOLDER.findall(command)
+    else:
+        command = " ".join(quoted(word, environment) for word in argv)
+        placeholders = PLACEHOLDER.findall(" ".join(word.text() for word in argv))
+    if not program and (not arguments or arguments[0].word().startswith("-")):
+        message = _("The file relies on the image's own entry point. Enter the start command that it runs.")
+        notes.add(message, container)
+        if arguments:
+            notes.add(_("Add these arguments to the start command: %(text)s"), arguments[0], text=command)
+        return ""
+    if not program:
+        message = _("args became the start command. If the image has an entry point, put it in front.")
+        notes.add(message, arguments[0])
+    if placeholders:
+        message = _("The command seems to hold placeholders: %(names)s. Fill them in.")
+        notes.add(message, argv[0], names=", ".join(dict.fromkeys(placeholders)))
+    if folder := container.at("workingDir").word():
+        notes.add(_("workingDir became a “cd” line in the command."), container.at("workingDir"))
+        command = f"cd {shlex.quote(folder)} || exit\n{command}"
+    return command.strip()
+
+
+def words(node: Node) -> list[Node]:
+    if not isinstance(node.value, str):
+        return node.entries()
+    # Kubernetes would refuse one string here, but it is clear what was meant.
+    parts = ["sh", "-c", node.text()] if node.name == "command" and " " in node.word() else [node.text()]
+    return [Node(part, node.line, node.name) for part in parts]
+
+
+def is_script(argv: list[Node]) -> bool:
+    return len(argv) == 3 and posixpath.basename(argv[0].word()) in SHELLS and argv[1].word() == "-c"
+
+
+def parts(word: Node, environment: Environment) -> Iterator[tuple[str, bool]]:
+    """The word as Kubernetes expands it, in pieces. A late piece names a variable known only in the pod."""
+    literal, start, text = Node("", word.line), 0, word.text()
+    for found in REFERENCE.finditer(text):
+        if found[1] and environment.is_late(found[1]):
+            literal.value, start = text[start : found.start()], found.end()
+            yield environment.expand(literal), False
+            yield found[1], True
+    literal.value = text[start:]
+    yield environment.expand(literal), False
+
+
+def quoted(word: Node, environment: Environment) -> str:
+    pieces = [
+        f'"${{{part}}}"' if late else shlex.quote(part) for part, late in parts(word, environment) if part
+    ]
+    return "".join(pieces) or "''"

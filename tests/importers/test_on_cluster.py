@@ -1,0 +1,37 @@
+import yaml
+
+from tests.importers.files import manifest, replicas
+
+ALL_REDUCE = """\
+import os, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+total = torch.tensor([dist.get_rank() + 1])
+dist.all_reduce(total)
+print(f"rank {dist.get_rank()} got {total.item()} with {os.environ['RATE']}")
+"""
+TORCHRUN = ["torchrun", "--no-python", "python", "-c", ALL_REDUCE]
+RESULTS = ["rank 0 got 3 with 1e-4", "rank 1 got 3 with 1e-4"]
+
+
+def pytorch_job(command):
+    role = replicas(1, image="lab/torch:1", command=command, env=[{"name": "RATE", "value": "1e-4"}])
+    return yaml.safe_dump(manifest("PyTorchJob", pytorchReplicaSpecs={"Master": role, "Worker": role}))
+
+
+def test_a_pasted_pytorchjob_runs_with_no_operator_and_its_export_with_no_console(
+    console, pool_a, cluster_a, eventually
+):
+    # One starts torchrun; the other reads RANK and WORLD_SIZE, which the operator would have set.
+    texts = [pytorch_job(TORCHRUN), pytorch_job(TORCHRUN[2:])]
+    specs = [console.post("jobs/import/", {"text": text, "pool": pool_a})["spec"] for text in texts]
+    job_ids = [console.submit(spec) for spec in specs]
+    for job_id in job_ids:
+        console.wait(job_id, "succeeded")
+        assert [line for line in RESULTS if line in console.final_logs(job_id)] == RESULTS
+
+    exported = console.api.get(f"jobs/{job_ids[0]}/manifests/").raise_for_status().text
+    cluster_a.kubectl("apply", "-f", "-", input=exported)
+    pods = [each["metadata"]["name"] for each in yaml.safe_load_all(exported) if each["kind"] == "Pod"]
+    eventually(lambda: all(cluster_a.get("pod", name)["status"]["phase"] == "Succeeded" for name in pods))
+    assert all(line in cluster_a.kubectl("logs", name) for line, name in zip(RESULTS, pods, strict=True))
+    cluster_a.kubectl("delete", "-f", "-", input=exported)

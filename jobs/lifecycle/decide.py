@@ -111,9 +111,9 @@ def _stopping(facts: Facts) -> Verdict:
 
 
 def _pool_failure(facts: Facts) -> Reason | None:
-    for pool, view in facts.views.items():
+    for view in facts.views.values():
         if view.refusal:
-            return because("refused", pool=pool, message=view.refusal)
+            return view.refusal
     # A job in one pool holds nothing elsewhere, and may well be training: it waits without limit.
     if facts.plan.launch.cross_pool:
         for pool, since in facts.attempt.unreachable.items():

@@ -1,12 +1,9 @@
 """What the reconciler needs of a pool. A driver serves one attempt, for one pass."""
 
-from collections.abc import Callable
 from typing import Protocol
 
 from jobs.lifecycle.sighting import PoolView
 from jobs.plan import InstancePlan
-
-Secrets = Callable[[], dict[str, str]]
 
 
 class Driver(Protocol):
@@ -14,7 +11,7 @@ class Driver(Protocol):
 
     def observe(self) -> PoolView: ...
 
-    def create(self, instances: list[InstancePlan], secrets: Secrets) -> PoolView:
+    def create(self, instances: list[InstancePlan], secrets: dict[str, str]) -> PoolView:
         """Make these instances and what they share. The view includes them."""
 
     def share_commit(self, commit: str) -> None:

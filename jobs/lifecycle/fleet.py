@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 
+from jobs.findings import Invalid
 from jobs.launch import secret_values
 from jobs.lifecycle.decide import KILL_MARGIN_SECONDS, Facts
 from jobs.lifecycle.driver import Driver
@@ -12,6 +13,8 @@ from jobs.lifecycle.kubernetes import KubernetesDriver
 from jobs.lifecycle.local import LocalDriver
 from jobs.lifecycle.sighting import PoolView, absorb
 from jobs.models import Instance, Job
+from jobs.plan import InstancePlan
+from jobs.reasons import because
 from jobs.render.labels import HALT
 from jobs.states import InstanceState, Step
 from pools.kube import ClusterError
@@ -60,7 +63,7 @@ class Fleet:
                 continue
             missing = [self.plan.instances[each.rank] for each in self.instances_in(name) if not each.uid]
             with self._trying(name):
-                view = driver.create(missing, partial(secret_values, self.job, name))
+                view = self._create(name, driver, missing)
                 self._take_in(name, view)
                 if view.refusal:
                     return
@@ -91,6 +94,15 @@ class Fleet:
             return LocalDriver(pool.name, self.plan)
         return KubernetesDriver(pool, self.plan, self.instances_in(pool.name))
 
+    def _create(self, name: str, driver: Driver, instances: list[InstancePlan]) -> PoolView:
+        try:
+            secrets = secret_values(self.job, name)
+        except Invalid as invalid:
+            return replace(
+                self.facts.views[name], refusal=because("invalid", message=invalid.findings[0].message)
+            )
+        return driver.create(instances, secrets)
+
     def _take_in(self, name: str, view: PoolView) -> None:
         self.facts.views[name] = view
         for instance in self.instances_in(name):
@@ -106,7 +118,7 @@ class Fleet:
 
     def _lead(self, name: str, driver: Driver) -> None:
         waiting = any(each.state == InstanceState.PENDING for each in self.instances_in(name))
-        if name in self.job.commits and (waiting or self.plan.launch.pools[name].local):
+        if waiting and name in self.job.commits:
             driver.share_commit(self.job.commits[name])
         address = self.facts.instances[self.plan.leader.rank].address
         if self.plan.gated and self.attempt.started_at and address:

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from jobs.lifecycle.driver import Secrets
 from jobs.lifecycle.pod_status import condition, container_status, message_of, pod_to_sighting
 from jobs.lifecycle.sighting import PoolView, Sighting, with_exit_code
 from jobs.models import Instance
 from jobs.plan import InstancePlan, Plan
+from jobs.reasons import Reason, because
 from jobs.render import labels, render
 from jobs.render.objects import object_name
 from jobs.render.operators import RESOURCES
@@ -51,10 +51,10 @@ class KubernetesDriver:
             return self._with_operators_word(view)
         return replace(view, note=self._queue_note()) if view.queued else view
 
-    def create(self, instances: list[InstancePlan], secrets: Secrets) -> PoolView:
+    def create(self, instances: list[InstancePlan], secrets: dict[str, str]) -> PoolView:
         wanted = {each.name for each in instances}
-        manifests = render(self.plan, self.pool.name, secrets())
-        note = refusal = ""
+        manifests = render(self.plan, self.pool.name, secrets)
+        note, refusal = "", None
         try:
             for manifest in manifests:
                 if manifest["kind"] != "Pod":
@@ -64,7 +64,7 @@ class KubernetesDriver:
             )
             in_parallel(self._create, pods)
         except Refused as error:
-            note, refusal = (error.message, "") if _may_pass(error) else ("", error.message)
+            note, refusal = (error.message, None) if _may_pass(error) else ("", self._refusal(error.message))
         sightings = {name: pod_to_sighting(pod, self.container) for name, pod in self.pods.items()}
         return PoolView(sightings, queued=self._queued() and not note, note=note, refusal=refusal)
 
@@ -103,6 +103,9 @@ class KubernetesDriver:
             if manifest["kind"] == "Pod":
                 self.pods[made["metadata"]["name"]] = made
 
+    def _refusal(self, message: str) -> Reason:
+        return because("refused", pool=self.pool.name, message=message)
+
     def _live_pods(self) -> Iterable[dict]:
         for pod in self.pods.values():
             if (
@@ -130,15 +133,17 @@ class KubernetesDriver:
 
         def read(name: str) -> None:
             argv = ["/bin/sh", "-c", f'read -r code <{labels.EXIT_FILE} && echo "$code"']
-            with suppress(ClusterError):  # The container may have just ended, and then its status tells.
-                status, text = self.cluster.run(name, self.container, argv)
-                if status == 0 and text.strip().isdecimal():
-                    sightings[name] = with_exit_code(sightings[name], name, int(text))
-                    return
-            sightings[name] = replace(sightings[name], unsure=True)
+            text = ""
+            if not self.plan.gated or labels.GATE in self.pods[name]["metadata"].get("annotations", {}):
+                with suppress(ClusterError):  # The container may have just ended, and then its status tells.
+                    text = self.cluster.run(name, self.container, argv)[1].strip()
+            seen = sightings[name]
+            sightings[name] = (
+                with_exit_code(seen, name, int(text)) if text.isdecimal() else replace(seen, unsure=True)
+            )
 
-        running = (name for name, seen in sightings.items() if seen.state == InstanceState.RUNNING)
-        unready = (name for name in running if not container_status(self.pods[name], self.container)["ready"])
+        running = [name for name, seen in sightings.items() if seen.state == InstanceState.RUNNING]
+        unready = [name for name in running if not container_status(self.pods[name], self.container)["ready"]]
         in_parallel(read, [name for name in unready if name not in self.has_result])
 
     def _queued(self) -> bool:
@@ -160,7 +165,7 @@ class KubernetesDriver:
             return replace(view, abandoned=True)
         failed = condition(resource, "Failed")
         if failed and not self.pods:
-            return replace(view, refusal=message_of(failed))
+            return replace(view, refusal=self._refusal(message_of(failed)))
         return replace(
             view, note=message_of(condition(resource, "Suspended") or condition(resource, "Created"))
         )

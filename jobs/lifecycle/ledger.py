@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.db import models, transaction
+from django.utils import timezone
 
 from accounts.hints import hint
 from jobs.lifecycle.lease import Lease, LeaseLost
@@ -53,10 +54,12 @@ class Ledger:
         if not (changes or self._events or self._extras):
             return
         of_job = changes.get(self.job, {})
-        if "state" in of_job:
-            self._events.insert(0, timeline_event(self.job, self.job.why, self.job.state))
-        elif "reason_code" in of_job and self.job.reason_code not in PASSING_REASONS:
-            self._events.insert(0, timeline_event(self.job, self.job.why))
+        if "state" in of_job or ("reason_code" in of_job and self.job.reason_code not in PASSING_REASONS):
+            event = timeline_event(self.job, self.job.why, of_job.get("state", ""))
+            # Notes follow from the state, but those of an old attempt come before the new one.
+            self._events.insert(len(self._events) if "attempt_number" in of_job else 0, event)
+        for event in self._events:
+            event.at = timezone.now()
 
         with transaction.atomic():
             if not self.lease.renew():

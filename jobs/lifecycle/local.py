@@ -18,7 +18,6 @@ from pathlib import Path
 import psutil
 from django.conf import settings
 
-from jobs.lifecycle.driver import Secrets
 from jobs.lifecycle.sighting import BY_SIGNAL, PoolView, Sighting, with_exit_code
 from jobs.plan import InstancePlan, Plan
 from jobs.reasons import because
@@ -90,13 +89,14 @@ class LocalDriver:
         sightings = {name: seen for name, folder in self.folders.items() if (seen := _sight(name, folder))}
         return PoolView(sightings, missing="process_lost")
 
-    def create(self, instances: list[InstancePlan], secrets: Secrets) -> PoolView:
-        values = secrets()
+    def create(self, instances: list[InstancePlan], secrets: dict[str, str]) -> PoolView:
         try:
             for instance in instances:
-                self._start(instance, values)
+                self._start(instance, secrets)
         except OSError as error:
-            return replace(self.observe(), refusal=str(error))
+            return replace(
+                self.observe(), refusal=because("cannot_start", instance=instance.name, message=str(error))
+            )
         return self.observe()
 
     def share_commit(self, commit: str) -> None:
@@ -139,7 +139,7 @@ class LocalDriver:
     def _write(self, name: str, text: str) -> None:
         for folder in self.folders.values():
             path = folder / name
-            if folder.exists() and not (path.exists() and path.read_text() == text):
+            if folder.exists() and _read_text(path) != text:
                 _replace_text(path, text)
 
 
@@ -154,21 +154,35 @@ def _sight(name: str, folder: Path) -> Sighting | None:
     if pid is None:
         return None
     alive = is_running(folder)  # Before the exit code, which the wrapper writes before it ends.
+    fetching = (folder / "fetching").exists()
     seen = Sighting(
         uid=str(pid),
         state=InstanceState.RUNNING,
         alive=alive,
         node=socket.gethostname(),
         address="127.0.0.1",
-        started_at=_changed_at(folder / "pid"),
+        commit=_read_text(folder / "fetched"),
+        started_at=None if fetching else _changed_at(folder / "pid"),
     )
     if (code := read_number(folder / "exit")) is not None:
-        return replace(with_exit_code(seen, name, code), finished_at=_changed_at(folder / "exit"))
+        seen = replace(with_exit_code(seen, name, code), finished_at=_changed_at(folder / "exit"))
+        if message := _read_text(folder / "fetch-error"):
+            return replace(seen, why=because("fetch_failed", instance=name, message=message), started_at=None)
+        return seen
+    if alive and fetching:
+        return replace(seen, state=InstanceState.PENDING, why=because("fetching", instance=name))
     if alive:
         return seen
     if (folder / "closing").exists():
         return with_exit_code(seen, name, BY_SIGNAL + signal.SIGKILL)
     return replace(seen, state=InstanceState.FAILED, why=because("process_lost", instance=name))
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace").strip()
+    except OSError:
+        return ""
 
 
 def _signal(folder: Path, number: int, whole_group: bool) -> None:

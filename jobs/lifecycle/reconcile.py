@@ -72,6 +72,8 @@ def _drive(job: Job, attempt: Attempt, clock: Clock, ledger: Ledger) -> None:
     ledger.save()  # First, because a result cannot be read from a pod that is gone.
 
     fleet.steer()
+    if attempt.state == State.STOPPING:  # If nothing had started, no event will tell that it is over.
+        _record(decide(facts), job, facts, ledger)
     if attempt.halted_at:
         ending.conclude()
         ending.release()
@@ -85,8 +87,8 @@ def _drive(job: Job, attempt: Attempt, clock: Clock, ledger: Ledger) -> None:
 
 def _gather_starting_facts(job: Job, facts: Facts) -> None:
     # Time in a cluster's own queue does not count against the start deadline.
-    if not facts.views or not all(view.queued for view in facts.views.values()):
-        facts.attempt.scheduled_at = facts.attempt.scheduled_at or facts.clock.now
+    queued = facts.views and all(view.queued for view in facts.views.values())
+    facts.attempt.scheduled_at = None if queued else facts.attempt.scheduled_at or facts.clock.now
     if any(each.reason_code == "preparing" for each in facts.instances):
         events = job.events.filter(source=Event.Source.KUBERNETES, warning=True).exclude(
             title="FailedScheduling"

@@ -36,7 +36,7 @@ class PoolView:
     missing: str = "deleted"  # The reason's code for a known instance that is not here.
     queued: bool = False  # The cluster's own queue has not let this part in yet.
     note: str = ""  # What that queue, or the operator, says.
-    refusal: str = ""
+    refusal: Reason | None = None
     abandoned: bool = False  # The operator's resource is not there, so no pod will come.
 
 

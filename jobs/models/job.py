@@ -1,5 +1,5 @@
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.db import models
@@ -25,7 +25,7 @@ class Job(Explained):
     pools = models.ManyToManyField("pools.Pool", related_name="jobs")
     spec = models.JSONField(default=dict)
     spec_version = models.PositiveSmallIntegerField(default=1)
-    secrets = EncryptedJSONField(default=dict, blank=True)
+    secrets: Any = EncryptedJSONField(default=dict, blank=True)
     idempotency_key = models.CharField(max_length=200, blank=True)
     instance_count = models.PositiveIntegerField(default=1)
     cards = models.PositiveIntegerField(default=0)

@@ -15,7 +15,7 @@ class ProcessWatch:
         self.collector, self.kicker = collector, kicker
         self.root = local.instances_root()
         self.root.mkdir(exist_ok=True)
-        self.known: dict[str, tuple[bool, bool]] = {}  # By folder: whether it runs, and has a result.
+        self.known: dict[str, tuple[bool, ...]] = {}  # By folder: whether it runs, fetches, and has a result.
 
     async def look(self) -> None:
         found = {}
@@ -33,7 +33,11 @@ class ProcessWatch:
         self.known = found
 
 
-def _condition(folder: Path) -> tuple[bool, bool] | None:
+def _condition(folder: Path) -> tuple[bool, ...] | None:
     if not (folder / "pid").exists():
         return None
-    return local.is_running(folder), local.read_number(folder / "exit") is not None
+    return (
+        local.is_running(folder),
+        (folder / "fetching").exists(),
+        local.read_number(folder / "exit") is not None,
+    )

@@ -1,6 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from jobs.pages import changes, detail, exports, listing, template_pages
+from jobs.pages import changes, detail, exports, listing, pool_parts, template_pages
 from jobs.wizard.views import wizard
 
 of_a_job = [
@@ -22,6 +22,9 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("jobs/", listing.job_list, name="list"),
     path("jobs/new/", wizard, name="new"),
     path("jobs/<slug:job_id>/", include(of_a_job)),
+    path("pools/<slug:pool>/holders/", pool_parts.holders, name="pool_holders"),
+    path("pools/<slug:pool>/failures/", pool_parts.failures, name="pool_failures"),
+    path("pools/<slug:pool>/test-job/", pool_parts.run_test_job, name="pool_test"),
     path("templates/", template_pages.template_list, name="templates"),
     path("templates/<int:template_id>/delete/", template_pages.delete_template, name="delete-template"),
 ]

@@ -2,8 +2,10 @@
 
 from jobs.kinds.base import Kind
 from jobs.kinds.mindspore import MindSpore
+from jobs.kinds.mpi import Mpi
 from jobs.kinds.pytorch import PyTorch
 from jobs.kinds.single import Single
+from jobs.kinds.slurm import Slurm
 from jobs.kinds.tensorflow import TensorFlow
 from jobs.plan import Launch, Plan
 
@@ -14,6 +16,8 @@ KINDS: dict[str, Kind] = {
         PyTorch(),
         TensorFlow(),
         MindSpore(),
+        Mpi(),
+        Slurm(),
     )
 }
 

@@ -1,11 +1,16 @@
 """What every kind shares: roles, their instances and the port."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from jobs.findings import Finding
+from django.utils.translation import gettext
+
+from jobs.findings import Finding, error, warning
 from jobs.plan import InstancePlan, Launch, Plan, Variables, preferred_port
 from jobs.spec import Task
 
@@ -13,6 +18,8 @@ if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
 ASCEND_PORT = 2222
+LAST_PORT = 65535
+NEVER_ENDS = re.compile(r"\bsleep\s+(?:inf|\d+d)|\bsshd\s+-D|\btail\s+-f\s+/dev/null")
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,7 @@ class Kind:
     default_port = 29500
     runs_locally = True
     runs_across_pools = False
+    as_run_user: tuple[str, ...] = ()  # Where instances start as root: runs a program as the run user.
 
     def counts(self, launch: Launch, task: Task) -> dict[str, int]:
         """How many instances each role has in a task, in rank order, before the user's own counts."""
@@ -112,3 +120,32 @@ class Kind:
                         coordinates=not role.has_cards,
                     )
                     made[name] += 1
+
+
+@cache
+def script(package: str, name: str) -> str:
+    return files(package).joinpath(name).read_text(encoding="utf-8")
+
+
+def own_command(plan: Plan, role: str) -> str:
+    settings = plan.spec.tasks[0].roles.get(role)
+    return settings.command if settings else ""
+
+
+def command_field(plan: Plan, role: str) -> str:
+    return f"tasks.0.roles.{role}.command" if own_command(plan, role) else "tasks.0.command"
+
+
+def check_preparation(plan: Plan, role: str) -> Iterator[Finding]:
+    """For a role that only serves: its own command prepares the instance, and the job waits for that."""
+    if NEVER_ENDS.search(own_command(plan, role)):
+        message = gettext(
+            "The job starts only after this command has ended, and this one never ends. Remove it."
+        )
+        yield warning(command_field(plan, role), message)
+
+
+def check_ports(plan: Plan, count: int) -> Iterator[Finding]:
+    if plan.port + count - 1 > LAST_PORT:
+        message = gettext("This job needs %(count)d ports in a row. Enter %(limit)d or less.")
+        yield error("port", message, count=count, limit=LAST_PORT - count + 1)

@@ -8,7 +8,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from jobs.findings import Finding, error
-from jobs.kinds.base import Kind, Role
+from jobs.kinds.base import Kind, Role, check_ports
 from jobs.plan import Address, File, InstancePlan, Launch, Plan
 from jobs.spec import Task
 
@@ -54,6 +54,7 @@ class TensorFlow(Kind):
         return replace(plan, instances=instances, files=(File(CLUSTER_FILE, cluster),))
 
     def check(self, plan: Plan) -> Iterable[Finding]:
+        yield from check_ports(plan, len(plan.instances) if plan.launch.shares_network else 1)
         if plan.operator and any(each.role == "ps" for each in plan.instances):
             message = gettext("This pool runs an AscendJob, which has no parameter servers. Set this to 0.")
             yield error("tasks.0.roles.ps.instances", message)

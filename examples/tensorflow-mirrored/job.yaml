@@ -1,0 +1,9 @@
+name: TensorFlow multi-worker
+description: A Chief and a Worker train one model with MultiWorkerMirroredStrategy, on cards or on CPU.
+kind: tensorflow
+tasks:
+  - pool: my-cluster
+    instances: 2
+    image: tensorflow/tensorflow:2.18.0
+    code: {source: example, example: tensorflow-mirrored}
+    command: python3 train.py

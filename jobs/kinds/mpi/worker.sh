@@ -1,0 +1,18 @@
+#!/bin/sh
+# A worker waits for mpirun to start ranks in it. Its own command, given as $1, comes first.
+
+# The ranks get their SIGTERM from mpirun. They would die with the container if it ended before them.
+outlast_ranks() {
+  while grep -qsx -e orted -e prted /proc/[0-9]*/comm; do sleep 1; done
+  exit 143
+}
+
+if [ -n "${1:-}" ]; then
+  "$(command -v bash || echo sh)" -c "$1" || exit
+fi
+trap outlast_ranks TERM
+: >/run/trainshed/mpi-ready
+while :; do
+  sleep 3600 &
+  wait $!
+done

@@ -1,0 +1,104 @@
+import re
+
+from tests.harness.waiting import eventually
+from tests.kinds.runs import example, instances_of, job, output_of
+
+# The line that users of Open MPI 4 platforms bring with them.
+CLASSIC_LINE = """mpirun --allow-run-as-root \\
+-bind-to none -map-by slot \\
+-mca pml ob1 -mca btl ^openib \\
+-mca plm_rsh_num_concurrent 300 \\
+-mca routed_radix 600 \\
+-mca plm_rsh_no_tree_spawn 1 \\
+-x NCCL_DEBUG=INFO \\
+-np 3 \\
+"""
+ALL_REDUCE = (
+    'python3 -c "import os; from mpi4py import MPI; w = MPI.COMM_WORLD; '
+    "print('rank %d in %s as %d sums %d\\n' % (w.rank, os.environ['KUBERNETES_POD_NAME'], os.getuid(), "
+    "w.allreduce(w.rank + 1)), end='')\""
+)
+THREE = {"instances": 3}
+
+
+def reports(output):
+    return sorted(re.findall(r"rank (\d) in \S+-(launcher|worker-\d) as (\d+) sums (\d+)", output))
+
+
+def all_three_summed(user):
+    return [
+        (str(rank), name, str(user), "6") for rank, name in enumerate(["launcher", "worker-0", "worker-1"])
+    ]
+
+
+def test_the_classic_line_all_reduces_as_root_and_as_a_user_and_leaves_nothing(console, pool_a, cluster_a):
+    jobs = {
+        user: console.submit(job("mpi", pool_a, CLASSIC_LINE + ALL_REDUCE, THREE | {"run_as_user": user}))
+        for user in (0, 1000)
+    }
+    for user, job_id in jobs.items():
+        assert reports(output_of(console, job_id)) == all_three_summed(user)
+        eventually(lambda job_id=job_id: cluster_a.leftovers(job_id) == [])
+
+
+def test_the_example_trains_under_open_mpi_5(console, pool_a):
+    spec = example("mpi-allreduce", pool_a, image="lab/mpi5:1")
+    spec["tasks"][0]["command"] = "mpirun --version\n" + spec["tasks"][0]["command"]
+    output = output_of(console, console.submit(spec))
+    assert "(Open MPI) 5." in output
+    assert "all-reduce of 1..3 gives 6" in output
+    assert re.search(r"rank 2 of 3 runs in \S+-worker-1", output)
+    assert "y = 3.00x + 1.00" in output
+
+
+def test_mpirun_waits_for_a_worker_that_starts_late_and_may_enter_only_its_own_workers(console, pool_with):
+    hold = "case $HOSTNAME in *-worker-1) until [ -e /tmp/go ]; do sleep 0.2; done; esac"
+    late = {"name": "late", "image": "lab/busybox:1", "command": ["sh", "-c", hold]}
+    cluster, pool = pool_with(pod_patch={"spec": {"initContainers": [late]}})
+    preparing = {"roles": {"worker": {"command": "sleep 2; echo prepared >/tmp/note"}}}
+    command = (
+        f"echo mpirun begins\nmpirun sh -c 'cat /tmp/note 2>/dev/null; true'\n{CLASSIC_LINE}{ALL_REDUCE}"
+    )
+    job_id = console.submit(job("mpi", pool, command, THREE | preparing))
+
+    eventually(
+        lambda: [each["state"] for each in instances_of(console, job_id)] == ["running"] * 2 + ["pending"]
+    )
+    eventually(lambda: console.job(job_id)["state"] == "starting")
+    launcher, worker, late_worker = (each["name"] for each in instances_of(console, job_id))
+    assert "mpirun begins" not in cluster.kubectl("logs", launcher)
+    account = cluster.get("pod", launcher)["spec"]["serviceAccountName"]
+
+    def may_enter(pod):
+        identity = f"--as=system:serviceaccount:{cluster.namespace}:{account}"
+        question = ["auth", "can-i", "create", f"pods/{pod}", "--subresource=exec", identity]
+        return cluster.kubectl(*question, check=False).strip()
+
+    assert [may_enter(worker), may_enter("another-worker-0")] == ["yes", "no"]
+    assert cluster.get("pod", worker)["spec"]["automountServiceAccountToken"] is False
+
+    cluster.kubectl("exec", late_worker, "-c", "late", "--", "touch", "/tmp/go")
+    output = output_of(console, job_id)
+    assert output.count("prepared") == 2
+    assert reports(output) == all_three_summed(1000)
+
+
+def test_both_versions_run_side_by_side_on_a_host_network_with_instances_sharing_nodes(console, pool_with):
+    _, pool = pool_with(host_network=True)
+    command = f"mpirun --bind-to none --map-by slot -mca pml ob1 -mca btl ^openib {ALL_REDUCE}"
+    images = ("lab/hpc:1", "lab/mpi5:1")
+    for job_id in [console.submit(job("mpi", pool, command, THREE | {"image": image})) for image in images]:
+        assert reports(output_of(console, job_id)) == all_three_summed(1000)
+
+
+def test_a_stop_reaches_every_rank_and_a_failing_rank_fails_the_job(console, pool_a):
+    saving = (
+        "mpirun bash -c 'trap \"echo saved $OMPI_COMM_WORLD_RANK; exit\" TERM; echo up; sleep 600 & wait'"
+    )
+    stopped = console.submit(job("mpi", pool_a, saving))
+    failed = console.submit(job("mpi", pool_a, "mpirun sh -c 'exit $((OMPI_COMM_WORLD_RANK * 7))'"))
+    eventually(lambda: console.logs(stopped).count("up\n") == 2)
+    console.post(f"jobs/{stopped}/stop/")
+    assert sorted(re.findall(r"saved (\d)", output_of(console, stopped, "stopped"))) == ["0", "1"]
+    assert "7" in console.wait(failed, "failed")["reason"]
+    assert instances_of(console, failed)[0]["exit_code"] == 7

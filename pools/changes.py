@@ -72,6 +72,8 @@ def delete(user: User, item: Item) -> None:
         )
     elif isinstance(item, Profile) and (pools := ", ".join(map(str, item.pools.all()))):
         raise ValidationError(_("These pools use the profile: %(pools)s.") % {"pools": pools})
+    elif isinstance(item, Grant):
+        item.workspace.storage.remove(*item.pool.storage.all())
     _announce(user, item, "delete")
     try:
         item.delete()
@@ -129,6 +131,6 @@ def _announce(user: User, item: Item, verb: str, detail: str = "") -> None:
     workspace = item.workspace if isinstance(item, Grant) else None
     audit.record(user, f"{item._meta.model_name}.{verb}", target, workspace, detail)
     hint(POOLS_GROUP)
-    if pool:
-        hint(pool.hint_group)
+    if page := (item if isinstance(item, Federation) else pool):
+        hint(page.hint_group)
     transaction.on_commit(lambda: capacity_changed.send(sender=type(item)), robust=True)

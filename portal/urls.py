@@ -17,6 +17,7 @@ urlpatterns = [
     path("", home, name="home"),
     path("healthz", healthz),
     path("", include("accounts.urls")),
+    path("", include("pools.urls")),
     path("api/v1/", include(api)),
     path("translations.js", JavaScriptCatalog.as_view(), name="javascript-catalog"),
     path("", include("jobs.urls")),

@@ -97,17 +97,17 @@ class Bucket:
             raise BucketError(_("The endpoint answers, but not as an S3 service.")) from error
 
     def _page(self, prefix: str, cursor: str, **options: Any) -> Listing:
-        if cursor:
-            options["ContinuationToken"] = cursor
-        reply = self._call("list_objects_v2", prefix, Prefix=prefix, **options)
+        # The first version of the listing call, since OBS has no other.
+        reply = self._call("list_objects", prefix, Prefix=prefix, Marker=cursor, **options)
         if "Name" not in reply:
             raise BucketError(_("The endpoint answers, but not as an S3 service."))
         # Consoles mark a folder with an empty object whose key ends with a slash.
-        objects = (item for item in reply.get("Contents", []) if not item["Key"].endswith("/"))
+        contents = reply.get("Contents", [])
+        objects = (item for item in contents if not item["Key"].endswith("/"))
         return Listing(
             folders=[item["Prefix"] for item in reply.get("CommonPrefixes", [])],
             files=[File(item["Key"], item["Size"], item["LastModified"]) for item in objects],
-            next=reply.get("NextContinuationToken", ""),
+            next=(reply.get("NextMarker") or contents[-1]["Key"]) if reply.get("IsTruncated") else "",
         )
 
     def _chunks(self, key: str, body: Any, limit: int | None) -> Iterator[bytes]:

@@ -8,6 +8,7 @@ from kombu.exceptions import OperationalError
 
 from accounts import audit
 from accounts.models import User
+from pools import validators
 from pools.connectivity.report import Report, store
 from pools.models import Federation
 from pools.tasks import probe_federation
@@ -15,6 +16,8 @@ from pools.tasks import probe_federation
 
 def start(user: User, federation: Federation, image: str = "") -> Report:
     """Hand a test to the worker, unless one is running."""
+    if image:
+        validators.image(image)
     with transaction.atomic():
         current = Report.of(Federation.objects.select_for_update().get(pk=federation.pk))
         if current and current.state == "running":

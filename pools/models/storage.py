@@ -30,6 +30,7 @@ class Addressing(models.TextChoices):
     VIRTUAL = "virtual", _("Virtual host: bucket.endpoint (OBS, OSS, Amazon S3)")
 
 
+LOCAL_TYPES = (StorageType.HOST, StorageType.BUCKET)
 NEEDED = {
     "pvc": ("claim",),
     "nfs": ("server", "path"),
@@ -73,7 +74,7 @@ class Storage(Named):
     def clean(self) -> None:
         if self.type not in NEEDED:
             return
-        if self.pool.local and self.type not in (StorageType.HOST, StorageType.BUCKET):
+        if self.pool.local and self.type not in LOCAL_TYPES:
             raise ValidationError({"type": _("This machine can offer only host folders and buckets.")})
         for field in TYPED_FIELDS - {*NEEDED[self.type], *OPTIONAL.get(self.type, ())}:
             setattr(self, field, "")

@@ -1,0 +1,95 @@
+"""A pool's first tab: its nodes, and who holds their cards."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_GET, require_POST
+
+from accounts.access import SignedInRequest, is_site_admin, site_admin_required, workspaces_for
+from accounts.pages.submitting import attempt
+from pools import changes
+from pools.capacity import Node
+from pools.capacity.usage import usage
+from pools.models import Allocation
+from pools.pages.common import live, visible_pool
+from pools.sizes import Size
+
+NODES_A_PAGE = 128
+MOST_CARDS_DRAWN = 32
+COLOURS = 6
+
+
+@dataclass(frozen=True)
+class Share:
+    """A job's part of a node. `allocation` is None for a job that the viewer may not see."""
+
+    cards: int
+    allocation: Allocation | None
+
+    @property
+    def tone(self) -> str:
+        return f"job-{self.allocation.pk % COLOURS + 1}" if self.allocation else "hidden"
+
+
+@dataclass(frozen=True)
+class NodeRow:
+    node: Node
+    shares: list[Share]
+
+    @property
+    def used(self) -> Size:
+        return self.node.total - self.node.free
+
+    @property
+    def cells(self) -> list[str]:
+        """A tone for each card, or none if there are too many to draw."""
+        if self.node.total.accelerators > MOST_CARDS_DRAWN:
+            return []
+        taken = [share.tone for share in self.shares for _card in range(share.cards)]
+        taken += ["foreign"] * self.node.foreign.accelerators
+        return taken + ["free" if self.node.usable else "barred"] * self.node.free.accelerators
+
+
+@require_GET
+def detail(request: SignedInRequest, pool: str) -> HttpResponse:
+    now = usage(visible_pool(request, pool))
+    wanted = request.GET.get("node", "").strip().lower()
+    nodes = [node for node in now.nodes if wanted in node.name.lower()]
+    page = Paginator(nodes, NODES_A_PAGE).get_page(request.GET.get("page"))
+    # Any pool's, since pools may share nodes.
+    held = Allocation.objects.filter(released_at=None, workspace__in=workspaces_for(request.user))
+    visible = {allocation.job_id: allocation for allocation in held.select_related("workspace", "owner")}
+    context = {
+        "pool": now.pool,
+        "now": now,
+        "page": page,
+        "may_exclude": is_site_admin(request.user) and not (now.pool.local or now.pool.declared_nodes),
+        "rows": [NodeRow(node, _shares(node, visible)) for node in page],
+        "excluded_elsewhere": sorted(set(now.pool.excluded_nodes) - {node.name for node in now.nodes}),
+    }
+    return live(request, "capacity.html", context)
+
+
+@site_admin_required
+@require_POST
+def exclude_node(request: SignedInRequest, pool: str) -> HttpResponse:
+    found = visible_pool(request, pool)
+    if node := request.POST.get("allow"):
+        found.excluded_nodes = [name for name in found.excluded_nodes if name != node]
+        done = _("%s takes new jobs again.")
+    else:
+        found.excluded_nodes.append(node := request.POST.get("exclude", ""))
+        done = _("New jobs are kept off %s. Those on it go on.")
+    attempt(request, lambda: changes.save(request.user, found), done % node)
+    return redirect(found)
+
+
+def _shares(node: Node, visible: dict[str, Allocation]) -> list[Share]:
+    cards: Counter[str] = Counter()
+    for holder in node.ours:
+        cards[holder.job_id if holder.job_id in visible else ""] += holder.size.accelerators
+    return [Share(count, visible.get(job_id)) for job_id, count in cards.items()]

@@ -1,0 +1,19 @@
+// A field marked data-shown-when="NAME VALUE…" shows only while the control NAME has one of those values.
+
+function showWhatApplies() {
+  for (const row of document.querySelectorAll("[data-shown-when]")) {
+    const [name, ...values] = row.dataset.shownWhen.split(" ");
+    const applies = values.includes(row.closest("form").elements[name].value);
+    row.hidden = !applies && !row.querySelector(".invalid-feedback");
+  }
+}
+
+document.addEventListener("change", showWhatApplies);
+document.addEventListener("htmx:afterSwap", ({ target }) => {
+  if (target.id !== "form") return;
+  showWhatApplies();
+  const error = target.querySelector(".alert-danger, .invalid-feedback");
+  error?.closest(".field")?.querySelector("input, select, textarea").focus({ preventScroll: true });
+  error?.scrollIntoView({ block: "center" });
+});
+showWhatApplies();

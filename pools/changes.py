@@ -19,7 +19,7 @@ from pools.capacity import sources
 from pools.models import Federation, Flavor, Grant, Pool, Profile, Storage
 from pools.models.pool import CredentialSource, Operator
 from pools.models.storage import StorageType
-from pools.signals import POOLS_GROUP, capacity_changed
+from pools.signals import capacity_changed, hint_pools
 
 Item = Pool | Profile | Flavor | Grant | Storage | Federation
 
@@ -130,7 +130,7 @@ def _announce(user: User, item: Item, verb: str, detail: str = "") -> None:
     target = f"{pool}/{item}" if isinstance(item, Flavor | Storage) else item
     workspace = item.workspace if isinstance(item, Grant) else None
     audit.record(user, f"{item._meta.model_name}.{verb}", target, workspace, detail)
-    hint(POOLS_GROUP)
-    if page := (item if isinstance(item, Federation) else pool):
-        hint(page.hint_group)
+    hint_pools([pool] if pool else [])
+    if isinstance(item, Federation):
+        hint(item.hint_group)
     transaction.on_commit(lambda: capacity_changed.send(sender=type(item)), robust=True)

@@ -1,7 +1,6 @@
 """Keeps a pool's health and its stored node view current. The watcher runs one `monitor` per pool."""
 
 import asyncio
-import inspect
 import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
@@ -27,15 +26,13 @@ RIGHTS_RETRY_SECONDS = 30
 SHORTEST_PAUSE = 0.1
 
 
-async def monitor(pool: Pool, on_change: Callable[[], object]) -> None:
-    """Run until cancelled, calling `on_change` whenever the pool's health or free capacity has changed."""
-    if pool.local:
-        await asyncio.Future()
+async def monitor(pool: Pool, on_change: Callable[[], Awaitable[None]]) -> None:
+    """Run until cancelled, awaiting `on_change` whenever the pool's health or free capacity has changed."""
     await _Monitor(pool, on_change).run()
 
 
 class _Monitor:
-    def __init__(self, pool: Pool, on_change: Callable[[], object]) -> None:
+    def __init__(self, pool: Pool, on_change: Callable[[], Awaitable[None]]) -> None:
         self.pool = pool
         self.on_change = on_change
 
@@ -95,8 +92,7 @@ class _Monitor:
             await self._announce()
 
     async def _announce(self) -> None:
-        if inspect.isawaitable(result := self.on_change()):
-            await result
+        await self.on_change()
         await ahint(self.pool.hint_group)
         await ahint(POOLS_GROUP)
 

@@ -8,6 +8,12 @@ function showWhatApplies() {
   }
 }
 
+// A kubeconfig is a file or a text: giving one withdraws the other.
+document.addEventListener("input", ({ target }) => {
+  const other = { upload: "kubeconfig", kubeconfig: "upload" }[target.name];
+  if (other) target.form.elements[other].value = "";
+});
+
 document.addEventListener("change", showWhatApplies);
 document.addEventListener("htmx:afterSwap", ({ target }) => {
   if (target.id !== "form") return;

@@ -1,6 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 from jobs.pages import changes, detail, exports, listing, pool_parts, template_pages
+from jobs.wizard.importing import import_page
 from jobs.wizard.views import wizard
 
 of_a_job = [
@@ -21,6 +22,7 @@ app_name = "jobs"
 urlpatterns: list[URLPattern | URLResolver] = [
     path("jobs/", listing.job_list, name="list"),
     path("jobs/new/", wizard, name="new"),
+    path("jobs/import/", import_page, name="import"),
     path("jobs/<slug:job_id>/", include(of_a_job)),
     path("pools/<slug:pool>/holders/", pool_parts.holders, name="pool_holders"),
     path("pools/<slug:pool>/failures/", pool_parts.failures, name="pool_failures"),

@@ -5,4 +5,4 @@ tasks:
   - pool: local
     image: python:3.12-slim
     code: {source: example, example: spirals}
-    command: python3 train.py --epochs 150
+    command: python3 train.py --epochs 80

@@ -13,6 +13,7 @@ from jobs import actions, preflight
 from jobs.access import visible_jobs
 from jobs.api import serializers
 from jobs.api.base import FindingsViewSet
+from jobs.importers import import_text
 from jobs.models import Job
 from jobs.pages.exports import manifests_file, spec_file
 from jobs.pages.filters import JobFilter
@@ -90,6 +91,20 @@ class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, FindingsViewS
     @action(["post"], detail=False)
     def check(self, request: Request) -> Response:
         return Response(serializers.ReportSerializer(preflight.check(self.user, request.data)).data)
+
+    @extend_schema(
+        summary="Turn a manifest or an sbatch script into a spec",
+        description="Creates nothing.",
+        request=serializers.ImportSerializer,
+        responses={200: serializers.ImportedSerializer, 400: ErrorsSerializer},
+    )
+    @action(["post"], detail=False, url_path="import", url_name="import")
+    def import_job(self, request: Request) -> Response:
+        body = serializers.ImportSerializer(data=request.data)
+        body.is_valid(raise_exception=True)
+        return Response(
+            serializers.ImportedSerializer(import_text(user=self.user, **body.validated_data)).data
+        )
 
     @extend_schema(summary="Delete a job and its logs", description="A running job is stopped first.")
     def destroy(self, request: Request, job_id: str) -> Response:

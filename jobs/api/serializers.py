@@ -118,6 +118,19 @@ class ReportSerializer(serializers.Serializer):
     manifests = serializers.ListField(child=serializers.DictField())
 
 
+class ImportSerializer(serializers.Serializer):
+    text = serializers.CharField(trim_whitespace=False, help_text="A manifest, an sbatch script or a spec.")
+    pool = serializers.CharField(
+        default="", allow_blank=True, allow_null=True, help_text="Chosen, unless given."
+    )
+    workspace = serializers.CharField(default="", allow_blank=True, allow_null=True)
+
+
+class ImportedSerializer(serializers.Serializer):
+    spec = serializers.DictField(help_text="A JobSpec, perhaps without a name, pool, image or command.")
+    notes = serializers.ListField(child=serializers.CharField(), help_text="What was changed or left out.")
+
+
 class PrioritySerializer(serializers.Serializer):
     priority = serializers.IntegerField(min_value=-100, max_value=100)
 

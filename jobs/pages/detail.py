@@ -11,9 +11,10 @@ from django.views.decorators.http import require_safe
 from accounts.access import Role, SignedInRequest, has_role
 from jobs import access
 from jobs.admission.waiting import explain
+from jobs.importers.export import dump
 from jobs.models import Attempt, Event, InstanceState, Job, State
-from jobs.pages.yaml_text import as_yaml
 from jobs.spec import JobSpec
+from pools.models.pool import Driver
 
 INSTANCES_PER_PAGE = 32
 LATEST_EVENTS = 8
@@ -30,7 +31,7 @@ def find_job(request: SignedInRequest, job_id: str) -> Job:
 @require_safe
 def job_page(request: SignedInRequest, job_id: str) -> HttpResponse:
     job = find_job(request, job_id)
-    context = status_of(request, job) | progress_of(request, job) | {"spec_text": as_yaml(job.spec)}
+    context = status_of(request, job) | progress_of(request, job) | {"spec_text": dump(job.spec)}
     return render(request, "jobs/job/page.html", context)
 
 
@@ -54,9 +55,12 @@ def events(request: SignedInRequest, job_id: str) -> HttpResponse:
 
 def status_of(request: SignedInRequest, job: Job) -> Context:
     may_submit = has_role(request.user, job.workspace, Role.MEMBER)
+    local = job.pools.filter(driver=Driver.LOCAL).exists()
     return {
         "job": job,
         "waiting": explain(job, request.user if may_submit else None) if job.state == State.QUEUED else None,
+        "has_output": local or any("output" in task for task in job.spec["tasks"]),
+        "local": local,
         "may_submit": may_submit,
         "may_change": access.may_change(request.user, job),
         "may_administer": access.may_administer(request.user, job),

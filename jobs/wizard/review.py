@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from jobs.pages.yaml_text import as_yaml
+from jobs.importers.export import dump
 from jobs.plan import Address, Plan
 from jobs.preflight import Report
 from jobs.render import MASK
@@ -46,7 +46,7 @@ def manifests(objects: list[Manifest]) -> Iterator[Document]:
     """The first that has containers is unfolded."""
     first = next((each for each in objects if each["kind"] == "Pod"), objects[-1])
     for each in objects[:MOST_DOCUMENTS]:
-        yield Document(each["kind"], each["metadata"]["name"], as_yaml(each), open=each is first)
+        yield Document(each["kind"], each["metadata"]["name"], dump(each), open=each is first)
 
 
 def processes(plan: Plan) -> Iterator[Document]:
@@ -56,5 +56,5 @@ def processes(plan: Plan) -> Iterator[Document]:
             for name, value in plain_variables(plan, each).items()
         }
         variables |= dict.fromkeys(secret_names(plan, each.pool), MASK)
-        text = as_yaml({"command": each.command, "env": variables})
+        text = dump({"command": each.command, "env": variables})
         yield Document(_("Process"), each.name, text, open=each.rank == 0)

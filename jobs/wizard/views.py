@@ -1,15 +1,16 @@
 """The wizard's one address: GET starts a form, and POST does what its button says."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import wraps
 from typing import Any
 
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.template import TemplateDoesNotExist
 from django.template.loader import get_template
-from django.utils.cache import add_never_cache_headers
 from django.utils.translation import gettext_lazy as _
+from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
@@ -17,6 +18,7 @@ from accounts.access import Role, SignedInRequest, workspaces_for
 from jobs import actions, examples, preflight
 from jobs.access import visible_jobs
 from jobs.findings import Invalid
+from jobs.importers.export import dump
 from jobs.kinds import KINDS
 from jobs.kinds.base import Kind
 from jobs.models import Job
@@ -28,6 +30,7 @@ from jobs.wizard.offers import Offers
 from jobs.wizard.review import Review, review_of
 from jobs.wizard.starts import Start, start_from
 
+View = Callable[[SignedInRequest], HttpResponse]
 COMMON_VARIABLES = {"OUTPUT_DIR": _("The output folder, where the job has one")}
 SUGGESTED_VARIABLES = {
     "MA_PSM_STRATEGY": _("Passed on to the training container, uninterpreted."),
@@ -60,11 +63,9 @@ class Wizard:
 
     def download(self) -> HttpResponse:
         report = self.check()
-        return (
-            self.page()
-            if self.draft.errors
-            else yaml_download(self.spec["name"], "preview", report.manifests)
-        )
+        if self.draft.errors:
+            return self.page()
+        return yaml_download(self.spec["name"], "preview", dump(*report.manifests))
 
     def submit(self) -> HttpResponse:
         if not self.draft.errors:
@@ -93,16 +94,24 @@ class Wizard:
             "examples": examples.catalogue().values(),
         }
         name = "form" if "HX-Request" in self.request.headers else "page"
-        response = render(self.request, f"jobs/wizard/{name}.html", context | more)
-        add_never_cache_headers(response)
-        return response
+        return render(self.request, f"jobs/wizard/{name}.html", context | more)
+
+
+def members_only(view: View) -> View:
+    @wraps(view)
+    def guarded(request: SignedInRequest) -> HttpResponse:
+        if not workspaces_for(request.user, Role.MEMBER).exists():
+            return render(request, "jobs/wizard/no_workspace.html", status=403)
+        return view(request)
+
+    return guarded
 
 
 @sensitive_post_parameters()
+@never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
+@members_only
 def wizard(request: SignedInRequest) -> HttpResponse:
-    if not workspaces_for(request.user, Role.MEMBER).exists():
-        return render(request, "jobs/wizard/no_workspace.html", status=403)
     if request.method != "POST":
         return open_wizard(request, start_from(request.user, request.GET))
     values, action = request.POST.copy(), request.POST.get("action", "")

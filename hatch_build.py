@@ -1,8 +1,10 @@
 """The build hook: copies the browser libraries that package.json lists into static/vendor."""
 
+import hashlib
 import json
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +12,32 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 ROOT = Path(__file__).parent
 VENDOR = ROOT / "static" / "vendor"
+STAMP = VENDOR / "lock.sha256"
 
 
-def fill_vendor() -> None:
+def npm_install() -> None:
     npm = shutil.which("npm")
     if npm is None:
         raise SystemExit("Building Trainshed needs npm, which fetches its browser libraries.")
-    subprocess.run([npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=ROOT, check=True)
+    command = [npm, "ci", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund"]
+    for seconds in (60, 120, 600):  # npm waits for ever on a download that has stalled.
+        with suppress(subprocess.TimeoutExpired):
+            subprocess.run(command, cwd=ROOT, check=True, timeout=seconds)
+            return
+    raise SystemExit("npm could not fetch the browser libraries in time.")
+
+
+def fill_vendor() -> None:
+    package = (ROOT / "package.json").read_bytes()
+    wanted = hashlib.sha256(package + (ROOT / "package-lock.json").read_bytes()).hexdigest()
+    if STAMP.exists() and STAMP.read_text() == wanted:
+        return
+    npm_install()
     shutil.rmtree(VENDOR, ignore_errors=True)
-    for target, source in json.loads((ROOT / "package.json").read_text())["vendor"].items():
+    for target, source in json.loads(package)["vendor"].items():
         (VENDOR / target).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(ROOT / "node_modules" / source, VENDOR / target)
+    STAMP.write_text(wanted)
 
 
 class VendorHook(BuildHookInterface):
@@ -31,7 +48,3 @@ class VendorHook(BuildHookInterface):
             for folder in ("templates", "static", "examples", "locale"):
                 if (ROOT / folder).is_dir():
                     build_data["force_include"][str(ROOT / folder)] = f"portal/assets/{folder}"
-
-
-if __name__ == "__main__":
-    fill_vendor()

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import dj_database_url
 import django_stubs_ext
-from cryptography.fernet import Fernet
+from cryptography.fernet import Fernet, MultiFernet
 from django.core.exceptions import ImproperlyConfigured
 
 from portal import paths
@@ -53,6 +53,13 @@ SECRET_KEY = _text("TRAINSHED_SECRET_KEY") or paths.kept_secret(
 ENCRYPTION_KEYS = _list("TRAINSHED_ENCRYPTION_KEYS") or [
     paths.kept_secret(DATA_DIR / "encryption-key", lambda: Fernet.generate_key().decode())
 ]
+
+try:
+    MultiFernet([Fernet(key) for key in ENCRYPTION_KEYS])
+except ValueError:
+    raise ImproperlyConfigured(
+        "TRAINSHED_ENCRYPTION_KEYS must hold Fernet keys, such as `openssl rand -base64 32` prints."
+    ) from None
 
 PUBLIC_URL = _text("TRAINSHED_PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
 _public = urlsplit(PUBLIC_URL)
@@ -123,11 +130,14 @@ SERVESTATIC_USE_FINDERS = True  # No collectstatic step.
 SERVESTATIC_MAX_AGE = 0  # Names carry no hash, so browsers revalidate by ETag.
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-_database: dict[str, Any] = (
-    dict(dj_database_url.parse(_text("DATABASE_URL")))
-    if _text("DATABASE_URL")
-    else {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "trainshed.sqlite3"}
-)
+_database: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "trainshed.sqlite3"}
+if _text("DATABASE_URL"):
+    try:
+        _database = dict(dj_database_url.parse(_text("DATABASE_URL")))
+    except ValueError:
+        raise ImproperlyConfigured(
+            "DATABASE_URL must look like postgres://USER:PASSWORD@HOST/NAME."
+        ) from None
 if _database["ENGINE"].endswith("sqlite3"):
     # A deferred transaction that later writes fails at once, whatever the timeout.
     _database["OPTIONS"] = {

@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 import psutil
 
+from portal import paths
 from tests.harness.waiting import TIMEOUT, eventually
 
 ROOT = Path(__file__).parents[2]
@@ -32,6 +33,7 @@ class Console:
         self.env = clean_environment() | {"TRAINSHED_DATA_DIR": str(self.data_dir)} | (env or {})
         if program is TRAINSHED:
             self.env["PYTHONPATH"] = str(ROOT)
+        self.redis_url = f"unix://{paths.redis_socket(self.data_dir.resolve())}"
         self.port = 0
         self.process = self.api = None
         self.log_file = folder / "console.log"

@@ -29,7 +29,7 @@ def console_url(typed: str) -> str:
         usable = parts.hostname and parts.port != 0 and parts.scheme in ("", "http", "https")
     except ValueError:
         usable = False
-    if not usable:
+    if not usable or len(typed.split()) != 1:
         raise Failure(f"{typed!r} is not an address such as https://trainshed.example.com.")
     scheme = parts.scheme or ("http" if parts.hostname in ("localhost", "127.0.0.1", "::1") else "https")
     return f"{scheme}://{parts.netloc.rpartition('@')[2].lower()}"

@@ -94,4 +94,4 @@ def pools(as_json: bool) -> None:
 def _pool_row(pool: dict[str, Any]) -> tuple[str, ...]:
     state = "closed" if pool["closed"] else "open" if pool["reachable"] else "unreachable"
     cards = f"{pool['cards_free']} of {pool['cards_total']}" if pool["cards_total"] else "-"
-    return pool["name"], state, pool["profile"], cards, pool["problem"]
+    return pool["name"], state, pool["profile"], cards, pool.get("problem", "")

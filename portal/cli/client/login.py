@@ -15,7 +15,7 @@ def login(url: str, token: str | None, as_json: bool) -> None:
     """Check a token with the console at URL, and keep both."""
     url = credentials.console_url(url)
     if token is None and sys.stdin.isatty():
-        tell(f"Make a token at {url}/tokens/")
+        tell(f"Make a token at {url}/account/tokens/")
         token = click.prompt("Token", hide_input=True, err=True)
     login = credentials.Credentials(url, credentials.clean_token(token or sys.stdin.readline()))
     user = Api(login).call("GET", "me/")

@@ -62,12 +62,15 @@ def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
+def _coloured(text: str) -> str:
+    return click.style(text, fg=STATE_COLOURS[text]) if text in STATE_COLOURS else text
+
+
 def print_table(rows: Iterable[Sequence[object]]) -> None:
     cells = [[plain(value) for value in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         padded = (
-            click.style(text, fg=STATE_COLOURS.get(text)) + " " * (width - _width(text))
-            for text, width in zip(row, widths, strict=True)
+            _coloured(text) + " " * (width - _width(text)) for text, width in zip(row, widths, strict=True)
         )
         click.echo("  ".join(padded).rstrip())

@@ -16,12 +16,12 @@ MAX_FILE_BYTES = 2 * 1024 * 1024
 def _read(file: IO[bytes]) -> str:
     content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
-        raise Failure(f"{file.name} is larger than {MAX_FILE_BYTES >> 20} MB, so it is no job file.")
+        raise Failure(f"The file is larger than {MAX_FILE_BYTES >> 20} MB, so it is no job file.")
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise Failure(f"{file.name}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
+        raise Failure(f"The text on line {line} is not UTF-8. Save the file as UTF-8.") from error
 
 
 def _upload(api: Api, folder: Path, workspace: str, dry_run: bool) -> str | None:

@@ -1,0 +1,1 @@
+"""`make bench`. Each module here with a `main()` is one benchmark, and reports through `report`."""

@@ -1,0 +1,13 @@
+"""How a benchmark prints its figures."""
+
+import statistics
+
+
+def figure(work: str, measured: str, target: str = "", holds: bool = True) -> bool:
+    verdict = f"target {target}: {'holds' if holds else 'MISSED'}" if target else ""
+    print(f"  {work:<62} {measured:<34} {verdict}".rstrip(), flush=True)
+    return holds
+
+
+def spread(seconds: list[float]) -> str:
+    return f"{statistics.median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f}, n={len(seconds)})"

@@ -23,6 +23,7 @@ def sections(request: HttpRequest) -> dict[str, list[Link]]:
     people = [(_("Workspaces"), "users-group", "accounts:workspaces")]
     if is_site_admin(request.user):
         people.append((_("Users"), "user", "accounts:users"))
+        people.append((_("Channels"), "bell", "jobs:channels"))
     if audit.may_read(request.user):
         people.append((_("Audit log"), "history", "accounts:audit"))
     routes = {

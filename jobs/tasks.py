@@ -10,10 +10,11 @@ from jobs.lifecycle import reconcile as reconciler
 from jobs.lifecycle import removal
 from jobs.lifecycle.agenda import kick
 from jobs.models import Job, State
+from jobs.notifications import outbox
 from jobs.watcher import health
 from pools.models import Allocation, Pool
 
-__all__ = ["admit", "kick", "reconcile", "remove_orphans", "sweep"]
+__all__ = ["admit", "deliver_notice", "kick", "reconcile", "remove_orphans", "sweep"]
 
 _admitting, _next_in_line = threading.Lock(), threading.Lock()
 
@@ -42,6 +43,7 @@ def admit() -> None:
 @shared_task
 def sweep() -> None:
     health.beat(health.WORKER)
+    outbox.resend_due()
     removal.release_stray_allocations()
     if Job.objects.filter(state=State.QUEUED).exists():
         admit()
@@ -51,3 +53,8 @@ def sweep() -> None:
 def remove_orphans(pool_name: str) -> None:
     for pool in Pool.objects.filter(name=pool_name, reachable=True):
         removal.remove_orphans(pool)
+
+
+@shared_task
+def deliver_notice(notice_id: str) -> None:
+    outbox.deliver(notice_id)

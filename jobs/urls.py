@@ -27,6 +27,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("pools/<slug:pool>/holders/", pool_parts.holders, name="pool_holders"),
     path("pools/<slug:pool>/failures/", pool_parts.failures, name="pool_failures"),
     path("pools/<slug:pool>/test-job/", pool_parts.run_test_job, name="pool_test"),
+    path("", include("jobs.notifications.urls")),
     path("templates/", template_pages.template_list, name="templates"),
     path("templates/<int:template_id>/delete/", template_pages.delete_template, name="delete-template"),
 ]

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Count, Q, QuerySet, Sum
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -14,7 +14,7 @@ from accounts.models import User
 from jobs.access import visible_jobs
 from jobs.home.charts import ranked, usage_to_charts
 from jobs.home.usage import Period, Span, measure
-from jobs.models import ACTIVE_STATES, Job, State
+from jobs.models import ACTIVE_STATES, State
 from pools.access import visible_pools
 from pools.models import Allocation
 
@@ -70,9 +70,6 @@ def use(user: User, choice: str) -> dict[str, Any]:
     rows = (
         allocations_for(user)
         .filter(Q(released_at=None) | Q(released_at__gt=period.start))
-        .annotate(
-            owner__username=Subquery(Job.objects.filter(pk=OuterRef("job_id")).values("owner__username"))
-        )
         .values_list("pool__name", "workspace__name", "owner__username", "cards", "created_at", "released_at")
     )
     usage = measure(map(Span._make, rows.iterator()), period)

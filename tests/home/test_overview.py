@@ -34,7 +34,7 @@ def run(job_id, owner, pool, state="running", hours=2):
     workspace = owner.workspaces.get()
     Job.objects.create(id=job_id, name=f"{job_id}-name", workspace=workspace, owner=owner, state=state)
     if state != "queued":
-        held = {"cards": 8, "created_at": timezone.now() - timedelta(hours=hours)}
+        held = {"owner": owner, "cards": 8, "created_at": timezone.now() - timedelta(hours=hours)}
         Allocation.objects.create(pool=pool, workspace=workspace, job_id=job_id, attempt=1, **held)
 
 

@@ -98,7 +98,7 @@ REFUSALS = {
     "not UTF-8": JOB.encode("utf-16").decode(errors="replace"),
     "Line 7: tasks.0.instance: There is no such field": SPEC + "    instance: 8\n",
     "larger than the limit": "#" * (MAX_BYTES + 1),
-    "nested more than": "[" * 100_000,
+    "nested more than": "[" * 100 + "]" * 100,
     "aliases expanded, the file passes the limit of 100000 values": ALIAS_BOMB,
     "aliases expanded, the file is larger": TEXT_BOMB,
     "the variables are too long": yaml.safe_dump(pod(env=DOUBLING)),

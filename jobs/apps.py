@@ -6,3 +6,4 @@ class JobsConfig(AppConfig):
 
     def ready(self) -> None:
         from jobs import receivers  # noqa: F401
+        from jobs.files import receivers as file_receivers  # noqa: F401

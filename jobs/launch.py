@@ -3,6 +3,8 @@
 from django.utils.crypto import salted_hmac
 
 from accounts.models import Workspace
+from jobs.files.origins import code_secrets, origins
+from jobs.files.output import local_outputs
 from jobs.models import Job
 from jobs.plan import JOB_KEY, Launch
 from jobs.spec import JobSpec
@@ -20,6 +22,8 @@ def resolve(spec: JobSpec, workspace: Workspace, job_id: str, attempt: int = 1) 
         installation=installation_id(),
         spec=spec.without_secrets(),
         pools={pool.name: pool.snapshot(workspace) for pool in pools},
+        origins=origins(spec, {pool.name: pool for pool in pools}, workspace),
+        local_outputs=str(local_outputs()),
         workspace_env=workspace.env,
         workspace_secret_names=sorted(workspace.secret_env),
         federation_network="host" if federation and federation.network == "host" else "pod",
@@ -29,4 +33,5 @@ def resolve(spec: JobSpec, workspace: Workspace, job_id: str, attempt: int = 1) 
 def secret_values(job: Job, pool_name: str) -> dict[str, str]:
     pool = Pool.objects.filter(name=pool_name).first()
     key = salted_hmac(JOB_KEY, job.pk, algorithm="sha256").hexdigest()
-    return (pool.secret_env if pool else {}) | job.workspace.secret_env | job.secrets | {JOB_KEY: key}
+    of_pool = pool.secret_env | code_secrets(job, pool) if pool else {}
+    return of_pool | job.workspace.secret_env | job.secrets | {JOB_KEY: key}

@@ -40,6 +40,20 @@ class Placement(BaseModel):
     avoid_nodes: list[str] = []  # Closed by an admin, or at fault in an earlier attempt.
 
 
+class Origin(BaseModel):
+    """Where a task's code lies, beyond what its spec says."""
+
+    storage: str = ""
+    address: str = ""
+    endpoint: str = ""
+    region: str = ""
+    addressing: str = ""
+    bucket: str = ""
+    key: str = ""  # A folder's prefix, or an upload's copy.
+    digest: str = ""  # That copy's SHA-256.
+    file: str = ""  # An upload on the console's own disk, for the local pool.
+
+
 class Launch(BaseModel):
     """Stored with the attempt, so that a later edit of a pool changes no running job. It holds no secrets."""
 
@@ -52,6 +66,8 @@ class Launch(BaseModel):
     workspace_secret_names: list[str] = []
     federation_network: Literal["pod", "host"] = "pod"
     placements: dict[str, Placement] = {}
+    origins: dict[str, Origin] = {}  # By pool.
+    local_outputs: str = ""  # Where the local pool keeps the output of jobs that name no storage for it.
     commits: dict[str, str] = {}  # By pool: the git commit that an earlier attempt ran.
 
     @property

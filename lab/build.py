@@ -8,11 +8,13 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from shlex import join, quote
 
 from lab.images import pack_layer
 from lab.layout import HOME, LAYERS, PROGRAMS
 from lab.shell import once, run, succeeds
 
+SOURCE = Path(__file__).parents[1]
 DEBIAN_PACKAGES = [
     "containerd",
     "iproute2",
@@ -52,9 +54,22 @@ def hpc(root: Path) -> None:
 
 
 def tools(root: Path) -> None:
-    (root / "usr/local/bin").mkdir(parents=True)
-    for program in ("kubectl", "rclone"):
-        shutil.copy(PROGRAMS / "bin" / program, root / "usr/local/bin")
+    """What docker/tools.Dockerfile does, in a chroot."""
+    steps = [
+        'mkdir "$1/tmp/source"',
+        f'cd {quote(str(SOURCE))} && cp --parents {join(tools_sources())} "$1/tmp/source"',
+        f'cp {quote(str(PROGRAMS / "bin/kubectl"))} "$1/usr/local/bin"',
+        'chroot "$1" sh /tmp/source/docker/tools.sh >/dev/null',
+        'rm "$1/usr/local/bin/kubectl"',
+    ]
+    slim = [f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("doc", "locale", "man")]
+    hooks = [f"--customize-hook={step}" for step in steps]
+    run("mmdebstrap", "--quiet", "--variant=minbase", *slim, *hooks, "bookworm", root)
+
+
+def tools_sources() -> list[str]:
+    paths = [*SOURCE.glob("docker/**/*"), *SOURCE.glob("jobs/files/fetch/*.py")]
+    return sorted(str(path.relative_to(SOURCE)) for path in paths if path.is_file())
 
 
 def torch(root: Path) -> None:
@@ -81,4 +96,6 @@ def build() -> None:
         run(*install, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"}, stdout=subprocess.DEVNULL)
     once(HOME / "programs.recipe", inspect.getsource(install_programs), install_programs)
     for fill in (busybox, hpc, tools, torch):
-        once(LAYERS / f"{fill.__name__}.recipe", inspect.getsource(fill), partial(_make_layer, fill))
+        scripts = [(SOURCE / name).read_text() for name in tools_sources()] if fill is tools else []
+        recipe = "".join([inspect.getsource(fill), *scripts])
+        once(LAYERS / f"{fill.__name__}.recipe", recipe, partial(_make_layer, fill))

@@ -15,7 +15,7 @@ IMAGES = {
     "pause": ["busybox"],
     "busybox": ["busybox"],
     "hpc": ["hpc"],
-    "tools": ["hpc", "tools"],
+    "tools": ["tools"],
     "torch": ["hpc", "torch"],
 }
 SEARCH_PATH = "/opt/conda/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

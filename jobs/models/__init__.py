@@ -1,3 +1,4 @@
+from jobs.files.models import GitToken, Upload
 from jobs.models.attempt import Attempt, Instance
 from jobs.models.event import Event
 from jobs.models.heartbeat import Heartbeat
@@ -12,6 +13,7 @@ __all__ = [
     "Attempt",
     "Channel",
     "Event",
+    "GitToken",
     "Heartbeat",
     "Instance",
     "InstanceState",
@@ -20,4 +22,5 @@ __all__ = [
     "Notice",
     "State",
     "Subscription",
+    "Upload",
 ]

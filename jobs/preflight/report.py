@@ -7,6 +7,9 @@ from django.utils.translation import gettext as _
 
 from accounts.access import is_site_admin
 from accounts.models import User, Workspace
+from jobs.files.checks import check_files
+from jobs.files.checks.output import settle_continues
+from jobs.files.checks.remote import file_checks
 from jobs.findings import Finding, Invalid, error
 from jobs.kinds import KINDS, make_plan
 from jobs.launch import resolve
@@ -57,6 +60,7 @@ def draft(user: User, data: object, job_id: str | None = None) -> Draft:
     workspace = targets.find_workspace(user, spec.workspace)
     spec.workspace = workspace.name
     require([*targets.check_kind(spec), *targets.check_pools(user, workspace, spec)])
+    require(settle_continues(spec, workspace))
     launch = resolve(spec, workspace, job_id or new_job_id())
     require(targets.check_names(launch))
     require(targets.check_counts(launch))
@@ -65,6 +69,7 @@ def draft(user: User, data: object, job_id: str | None = None) -> Draft:
     findings = [
         *rules.check_tasks(plan),
         *KINDS[spec.kind].check(plan),
+        *check_files(plan, user, workspace),
         *text.check_commands(plan),
         *text.check_variables(plan),
     ]
@@ -91,6 +96,7 @@ def check(user: User, data: object, job_id: str | None = None, secrets_from: Job
             manifests = render(plan, pool.name)
             report.manifests += manifests
             checks += cluster_checks(plan, pool, manifests) if manifests else []
+            checks += file_checks(plan, pool, workspace)
         report.findings += remote.run_all(checks)
     return report
 

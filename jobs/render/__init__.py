@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 from jobs.findings import Invalid, error
 from jobs.plan import Plan
 from jobs.render import labels
+from jobs.render.code import code_secret
 from jobs.render.files import INSTANCE_VARIABLES, config_map
 from jobs.render.objects import Manifest, manifest, object_name
 from jobs.render.operators import instance_variables_script, plan_to_operator_job
@@ -24,6 +25,7 @@ def render(plan: Plan, pool: str, secrets: dict[str, str] | None = None) -> list
         return []
     own_variables = {INSTANCE_VARIABLES: instance_variables_script(plan)} if plan.operator else {}
     support = [config_map(plan, pool, own_variables), *secret(plan, pool, secrets)]
+    support += code_secret(plan, pool, secrets, MASK)
     if plan.operator:
         return [*support, plan_to_operator_job(plan)]
     pods = [instance_to_pod(plan, each) for each in plan.instances_in(pool)]

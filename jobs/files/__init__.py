@@ -1,0 +1,1 @@
+"""A job's code and results: where they come from, and how people get at them."""

@@ -1,0 +1,132 @@
+"""A bucket folder, or the copy of a large upload that the console put in a bucket."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+from urllib3.exceptions import HTTPError
+
+from jobs.files.fetch import Failure, say
+
+MAX_FILES = 100_000
+MAX_BYTES = 10 * 1024**3
+THREADS = 16
+TRIES = 3
+OWN_PREFIX = ".trainshed/"
+# Buckets keep no file modes, so a program is known by its first bytes.
+PROGRAM_MARKS = (b"#!", b"\x7fELF")
+REFUSALS = {
+    "InvalidAccessKeyId": "The access key of the storage “{storage}” is wrong.",
+    "SignatureDoesNotMatch": "The secret key of the storage “{storage}” is wrong.",
+    "NoSuchBucket": "There is no bucket “{bucket}” at {endpoint}.",
+    "AccessDenied": "The keys of the storage “{storage}” are not allowed to read {address}.",
+}
+
+
+class Bucket:
+    def __init__(self) -> None:
+        given: Any = os.environ
+        self.name, self.address, self.key = given["CODE_BUCKET"], given["CODE_ADDRESS"], given["CODE_KEY"]
+        self.client = boto3.client(
+            "s3",
+            endpoint_url=given["CODE_ENDPOINT"],
+            region_name=given["CODE_REGION"] or "us-east-1",
+            aws_access_key_id=given["CODE_ACCESS_KEY"],
+            aws_secret_access_key=given["CODE_SECRET_KEY"],
+            config=Config(
+                signature_version="s3v4",
+                s3={"addressing_style": given["CODE_ADDRESSING"]},
+                connect_timeout=10,
+                retries={"mode": "standard", "max_attempts": 5},
+                max_pool_connections=THREADS,
+            ),
+        )
+
+    def objects(self) -> Iterator[tuple[str, int]]:
+        """Keys and sizes, by the first version of the call: OBS does not have the second."""
+        pages = self.client.get_paginator("list_objects").paginate(Bucket=self.name, Prefix=self.key)
+        with self.explained():
+            for page in pages:
+                yield from ((item["Key"], item["Size"]) for item in page.get("Contents", []))
+
+    def download(self, key: str, path: Path) -> None:
+        """The client retries a request by itself, but not a reply that breaks off."""
+        with self.explained(key):
+            for tries_left in reversed(range(TRIES)):
+                body = self.client.get_object(Bucket=self.name, Key=key)["Body"]
+                try:
+                    with closing(body), path.open("wb") as file:
+                        file.writelines(body.iter_chunks(1024**2))
+                    return
+                except (BotoCoreError, HTTPError):
+                    if not tries_left:
+                        raise
+
+    @contextmanager
+    def explained(self, key: str = "") -> Iterator[None]:
+        storage, endpoint = os.environ["CODE_STORAGE"], os.environ["CODE_ENDPOINT"]
+        address = self.address + key.removeprefix(self.key)
+        try:
+            yield
+        except ClientError as error:
+            # The service's own message may quote the access key.
+            code = error.response.get("Error", {}).get("Code", "")
+            sentence = REFUSALS.get(code, "The storage “{storage}” answered “{code}” for {address}.")
+            names = {"storage": storage, "bucket": self.name, "endpoint": endpoint, "address": address}
+            raise Failure(sentence.format(code=code, **names)) from error
+        except (BotoCoreError, HTTPError) as error:
+            raise Failure(f"The storage “{storage}” does not answer at {endpoint}.") from error
+
+
+def fetch_folder(folder: Path) -> None:
+    bucket = Bucket()
+    say(f"Fetching {bucket.address}")
+    files, total = {}, 0
+    for key, size in bucket.objects():
+        parts = [part for part in key.removeprefix(bucket.key).split("/") if part not in ("", ".")]
+        if ".." in parts:
+            raise Failure(f"The path “{key}” in {bucket.address} may not contain “..”.")
+        if parts and not key.startswith(OWN_PREFIX):
+            files[key] = folder.joinpath(*parts)
+            total += size
+        if len(files) > MAX_FILES or total > MAX_BYTES:
+            raise Failure(
+                f"{bucket.address} holds more than {MAX_FILES:,} files or {MAX_BYTES // 1024**3} GiB, "
+                "the limit for a code directory. Mount data instead."
+            )
+    if not files:
+        raise Failure(f"The folder {bucket.address} does not exist, or is empty.")
+    for key, path in files.items():
+        (path if key.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
+
+    def download(key: str) -> None:
+        bucket.download(key, files[key])
+        with files[key].open("rb") as file:
+            if file.read(4).startswith(PROGRAM_MARKS):
+                files[key].chmod(0o755)
+
+    # Some tools mark a folder with an object of the folder's own name.
+    keys = [key for key, path in files.items() if not path.is_dir()]
+    with ThreadPoolExecutor(THREADS) as threads:
+        list(threads.map(download, keys))
+    say(f"Fetched {len(keys):,} files, {total:,} bytes.")
+
+
+def fetch_archive(folder: Path) -> None:
+    bucket, archive = Bucket(), folder.with_name("upload.tar.gz")
+    say(f"Fetching the upload from {bucket.address}")
+    bucket.download(bucket.key, archive)
+    # The console checked every path in it, which holds only for these very bytes.
+    with archive.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != os.environ["CODE_DIGEST"]:
+            raise Failure(f"{bucket.address} is not what was uploaded. Delete it, and run the job again.")
+    shutil.unpack_archive(archive, folder)
+    archive.unlink()

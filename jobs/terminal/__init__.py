@@ -1,0 +1,1 @@
+"""A shell in a running or retained instance, in the browser."""

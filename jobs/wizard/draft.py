@@ -68,7 +68,7 @@ class TaskDraft:
     def __init__(self, user: User, values: QueryDict, form: TaskForm, kind: Kind) -> None:
         self.form = form
         self.images: list[str] = []
-        self.has_storage = False
+        self.has_storage = self.has_bucket = False
         self.variables = Variables(user, values, form.add_prefix("env"))
         self.mounts = MountForm.rows(values, form.add_prefix("mounts"))
         self.new_mount = MountForm(values, form.add_prefix("mounts.__key__"))

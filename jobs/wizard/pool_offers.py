@@ -79,6 +79,7 @@ def size_label(name: str, size: str, free: int | None) -> str:
 def offer_storage(task: TaskDraft, pool: PoolSnapshot) -> None:
     mountable = [each for each in pool.storage.values() if each.mountable]
     task.has_storage = bool(mountable)
+    task.has_bucket = any(each.type == "bucket" for each in pool.storage.values())
     for mount in (*task.mounts, task.new_mount):
         mount.offer("storage", [("", _("Choose…")), *((each.name, each.name) for each in mountable)])
     nowhere = _("The console’s data folder") if pool.local else _("None")

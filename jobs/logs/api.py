@@ -18,6 +18,7 @@ from accounts.api.errors import ErrorsSerializer
 from jobs.access import visible_jobs
 from jobs.logs import wire
 from jobs.logs.completeness import is_complete, wait_until
+from jobs.logs.copying import copy_problem
 from jobs.logs.export import Style, as_text
 from jobs.logs.queries import PageQuery, SearchQuery, TextQuery
 from jobs.logs.retention import has_expired
@@ -134,5 +135,6 @@ class LogSummary(JobView):
                 "pools": sorted({pool for _role, pool in groups}),
                 "finished": job.finished,
                 "expired": has_expired(job),
+                "copy_problem": copy_problem(job),
             }
         )

@@ -25,10 +25,10 @@ class Style:
 PLAIN = Style()
 
 
-def as_text(log: Log, selection: Selection, start: int = 0, style: Style = PLAIN) -> Generator[bytes]:
+def as_text(log: Log, selection: Selection, start: int = 0, style: Style = PLAIN, stop: int | None = None) -> Generator[bytes]:
     """One instance's plain text is byte for byte what it printed."""
     chunk = bytearray()
-    for part in _parts(log, selection, start, style):
+    for part in _parts(log, selection, start, stop, style):
         chunk += part
         if len(chunk) >= CHUNK_BYTES:
             yield bytes(chunk)
@@ -37,14 +37,14 @@ def as_text(log: Log, selection: Selection, start: int = 0, style: Style = PLAIN
         yield bytes(chunk)
 
 
-def _parts(log: Log, selection: Selection, start: int, style: Style) -> Iterator[bytes]:
+def _parts(log: Log, selection: Selection, start: int, stop: int | None, style: Style) -> Iterator[bytes]:
     # The line that still lacks its newline. It gets one only if something else would run into it.
     open_line = next((line for line in log.before(start, selection, 1).lines if not line.finished), None)
-    for segment, begin, end in log.runs(selection, start):
+    for segment, begin, end in log.runs(selection, start, stop):
         if style == PLAIN and not open_line and segment.all_finished(begin, end):
-            stop = segment.offset(end)
-            for offset in range(segment.offset(begin), stop, CHUNK_BYTES):
-                yield segment.read("text", offset, min(offset + CHUNK_BYTES, stop))
+            last = segment.offset(end)
+            for offset in range(segment.offset(begin), last, CHUNK_BYTES):
+                yield segment.read("text", offset, min(offset + CHUNK_BYTES, last))
             continue
         for line in segment.lines(begin, end):
             if not open_line:

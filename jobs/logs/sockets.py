@@ -15,16 +15,16 @@ from channels.db import database_sync_to_async
 from django.http import QueryDict
 from rest_framework.exceptions import ValidationError
 
-from accounts.sockets import UserSocket
+from accounts.sockets import HintSocket, UserSocket
 from jobs.access import visible_jobs
 from jobs.logs import hint_group, wire
 from jobs.logs.queries import LogQuery
 from jobs.logs.store import Log, Selection
 
 CLOSE_BAD_REQUEST = 4400
-PAGE_LINES = 1000
+PAGE_LINES = 500
 # A follower that is further behind is sent the last page instead. It can still scroll back to the rest.
-MAX_LINES_BEHIND = 20_000
+MAX_LINES_BEHIND = 5000
 # Hints can be lost.
 POLL_SECONDS = 3
 
@@ -42,9 +42,8 @@ def _page_after(directory: Path, selection: Selection, cursor: int, end: int) ->
     return orjson.dumps(wire.page_data(page, log.end)).decode()
 
 
-class LogSocket(UserSocket):
-    _selection: Selection | None = None
-    _answer: asyncio.Task | None = None
+class JobLogAccess(UserSocket):
+    """For whoever may see the job. It is hinted whenever the job's log grows."""
 
     async def allowed(self) -> bool:
         return await database_sync_to_async(self._find_job)()
@@ -56,6 +55,17 @@ class LogSocket(UserSocket):
 
     def hint_groups(self) -> list[str]:
         return [hint_group(self.job.id)]
+
+
+class GrowthSocket(JobLogAccess, HintSocket):
+    """Tells the curves when to ask again."""
+
+    interval = 1.0
+
+
+class LogSocket(JobLogAccess):
+    _selection: Selection | None = None
+    _answer: asyncio.Task | None = None
 
     async def on_open(self) -> None:
         self._grown = asyncio.Event()

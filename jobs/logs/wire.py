@@ -58,3 +58,4 @@ class LogSummarySerializer(serializers.Serializer):
     pools = serializers.ListField(child=serializers.CharField())
     finished = serializers.BooleanField()
     expired = serializers.BooleanField(help_text="The retention period is over.")
+    copy_problem = serializers.CharField(help_text="Why the copy to the log path is delayed, or empty.")

@@ -13,6 +13,7 @@ from jobs.files.checks.remote import file_checks
 from jobs.findings import Finding, Invalid, error
 from jobs.kinds import KINDS, make_plan
 from jobs.launch import resolve
+from jobs.logs import logpath
 from jobs.models import Job
 from jobs.plan import Plan, new_job_id
 from jobs.preflight import remote, rules, targets, text
@@ -91,7 +92,7 @@ def check(user: User, data: object, job_id: str | None = None, secrets_from: Job
         report.findings += [found for pool in pools for found in check_capacity(plan, workspace, pool)]
     report.findings += fill_secrets(spec, user, secrets_from)
     if not report.errors:
-        checks: list[remote.RemoteCheck] = []
+        checks = list(logpath.remote_checks(plan, workspace))
         for pool in pools:
             manifests = render(plan, pool.name)
             report.manifests += manifests

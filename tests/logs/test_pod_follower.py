@@ -4,6 +4,7 @@ import asyncio
 import random
 from datetime import UTC, datetime
 from itertools import pairwise
+from unittest.mock import Mock
 
 import pytest
 
@@ -52,7 +53,7 @@ class Kubelet:
         self.scripts, self.init = list(scripts), init
         self.follower = PodFollower(lambda: self, "pod")
         self.follower.update(pod("running" if len(scripts) > 1 and not init else "terminated", init))
-        async with asyncio.timeout(30), Desk().open(self.job_id, 1) as log:
+        async with asyncio.timeout(30), Desk(Mock()).open(self.job_id, 1) as log:
             await self.follower.follow(log, 0)
         assert not self.scripts
         return stored(self.directory)

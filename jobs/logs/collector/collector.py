@@ -25,7 +25,7 @@ class Collector:
     """Its methods are for the event loop's thread, and may be called any number of times."""
 
     def __init__(self) -> None:
-        self.desk = Desk()
+        self.desk = Desk(Upkeep())
         self._followers: dict[Key, Follower] = {}
         self._pools: dict[str, Pool] = {}
         self._clusters: dict[str, AsyncCluster] = {}
@@ -38,7 +38,7 @@ class Collector:
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self.desk.run())
-                group.create_task(Upkeep(self.desk).run())
+                group.create_task(self.desk.upkeep.run())
                 group.create_task(self._record_drained())
                 group.create_task(self._sweep_regularly())
         finally:
@@ -59,7 +59,8 @@ class Collector:
     def pod_gone(self, pool: Pool, pod: dict) -> None:
         follower = self._followers.get(_key_of(pod))
         if isinstance(follower, PodFollower):
-            follower.update(pod)
+            if "spec" in pod:  # Of a pod that went unseen, only the name is known.
+                follower.update(pod)
             follower.leave()
 
     def process_seen(self, job_id: str, attempt: int, rank: int) -> None:
@@ -107,7 +108,6 @@ class Collector:
                 continue
             for key in drained:
                 del self._drained[key], self._followers[key]
-                self.desk.announce(key.job_id)
 
     async def _sweep_regularly(self) -> None:
         """Start the followers that nobody asked for, as after a restart, and end those that nobody ended."""

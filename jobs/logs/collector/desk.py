@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 
 from accounts.hints import ahint
 from jobs.logs import hint_group
+from jobs.logs.collector.upkeep import LogKey, Upkeep
 from jobs.logs.store import Writer, attempt_dir
 
 logger = logging.getLogger(__name__)
@@ -18,7 +19,7 @@ MAX_WAITING_BYTES = 1024 * 1024
 
 class OpenLog:
     def __init__(self, desk: "Desk", job_id: str, attempt: int) -> None:
-        self.job_id, self.attempt = job_id, attempt
+        self.job_id, self.key = job_id, (job_id, attempt)
         self.writer = Writer(attempt_dir(job_id, attempt))
         self.followers = 0
         self._desk = desk
@@ -37,7 +38,7 @@ class OpenLog:
             await asyncio.sleep(RETRY_SECONDS)
 
     def flush(self) -> bool:
-        end = self.writer.end
+        end, marked = self.writer.end, self.writer.marked
         try:
             self.writer.flush()
         except OSError as error:
@@ -47,14 +48,16 @@ class OpenLog:
         else:
             self._failing = False
         if self.writer.end > end:
-            self._desk.note_growth(self)
+            self._desk.announce(self.job_id)
+        if self.writer.marked > marked:
+            self._desk.upkeep.log_grew_much(self.key)
         return not self.writer.waiting_bytes
 
 
 class Desk:
-    def __init__(self) -> None:
-        self.logs: dict[tuple[str, int], OpenLog] = {}
-        self.grown: set[tuple[str, int]] = set()  # For the upkeep, which empties it.
+    def __init__(self, upkeep: Upkeep) -> None:
+        self.upkeep = upkeep
+        self.logs: dict[LogKey, OpenLog] = {}
         self._unflushed: set[OpenLog] = set()
         self._flush_wanted = asyncio.Event()
         self._announcing: dict[str, asyncio.Task] = {}
@@ -66,6 +69,7 @@ class Desk:
         key = (job_id, attempt)
         if key not in self.logs:
             self.logs[key] = OpenLog(self, job_id, attempt)
+            self.upkeep.log_opened(key)
         log = self.logs[key]
         log.followers += 1
         try:
@@ -75,14 +79,11 @@ class Desk:
             log.followers -= 1
             if not log.followers:
                 self._unflushed.discard(self.logs.pop(key))
+                self.upkeep.log_closed(key)
 
     def flush_soon(self, log: OpenLog) -> None:
         self._unflushed.add(log)
         self._flush_wanted.set()
-
-    def note_growth(self, log: OpenLog) -> None:
-        self.grown.add((log.job_id, log.attempt))
-        self.announce(log.job_id)
 
     def announce(self, job_id: str) -> None:
         self._unannounced.add(job_id)

@@ -54,17 +54,19 @@ class ProcessFollower(Follower):
         self.directory = directory
 
     async def follow(self, log: OpenLog, rank: int) -> None:
-        splitter, path = Splitter(log.writer, rank, Source.PROGRAM), self.directory / "output"
+        mark = log.writer.marks[rank]
+        source = Source.FETCH if mark.source == Source.FETCH else Source.PROGRAM
+        splitter = Splitter(log.writer, rank, source, wrapper_follows=True)
         while not (self.directory / "pid").exists() and not self.gone:
             await self._pause(POLL_SECONDS[1])
         try:
-            file = path.open("rb", buffering=0)
+            file = (self.directory / "output").open("rb", buffering=0)
         except FileNotFoundError:
             if self._known_to_have_run:
                 splitter.note_gap(time.time_ns())
             return
         with file:
-            file.seek(log.writer.marks[rank].size)
+            file.seek(mark.size)
             await self._read_to_the_end(file, splitter, log)
         splitter.close()
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
+from accounts.hints import hint
 from jobs.lifecycle.agenda import kick
 from jobs.models import Attempt, Instance
 from jobs.states import ENDED_INSTANCE_STATES
@@ -59,3 +60,4 @@ def record_drained(instance_ids: dict[Key, int]) -> None:
     Instance.objects.filter(pk__in=instance_ids.values()).update(logs_drained=True)
     for job_id in {key.job_id for key in instance_ids}:
         kick(job_id)
+        hint(f"job.{job_id}")  # The diagnosis on its page may change.

@@ -19,7 +19,9 @@ def _whole_characters(data: bytes) -> int:
 
 
 class Splitter:
-    def __init__(self, writer: Writer, rank: int, source: Source) -> None:
+    def __init__(self, writer: Writer, rank: int, source: Source, wrapper_follows: bool = False) -> None:
+        """`wrapper_follows`: in this output the code fetch lasts until the wrapper's first line."""
+        self._wrapper_follows = wrapper_follows
         self.writer, self.rank, self.source = writer, rank, source
         self._open = b""  # The line whose newline has not come yet.
         self._time = 0
@@ -68,6 +70,8 @@ class Splitter:
 
     def _store(self, length: int) -> None:
         text, self._open = self._open[:length], self._open[length:]
+        if self._wrapper_follows and text.startswith(OWN_PREFIX):
+            self.source = Source.PROGRAM
         if text:
             own = self.source == Source.PROGRAM and text.startswith(OWN_PREFIX)
             self.writer.append(self.rank, Source.TRAINSHED if own else self.source, [text], [self._time])

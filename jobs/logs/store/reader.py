@@ -1,6 +1,6 @@
 """Reading and searching a log."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -104,6 +104,15 @@ class Log:
                 return segment.first + end - count
             count -= end - begin
         return 0
+
+    def stop_after_bytes(self, start: int, selection: Selection, size: int) -> int | None:
+        """The cursor by which the selected lines amount to `size` bytes. None if there are fewer."""
+        for segment, begin, end in self.runs(selection, start):
+            offsets = segment.offsets(begin, end)
+            if offsets[-1] - offsets[0] >= size:
+                return segment.first + begin + bisect_left(offsets, offsets[0] + size)
+            size -= offsets[-1] - offsets[0]
+        return None
 
     def search(
         self, phrase: bytes, selection: Selection, start: int = 0, match_case: bool = False

@@ -29,7 +29,7 @@ class Writer:
         for first in first_lines(directory)[-1:]:
             with Segment(directory, first) as last:
                 self._tail = Tail(directory, first, last.count, last.offset(last.count))
-        self._marked = 0
+        self.marked = 0  # The cursor at which it last saved the marks.
 
     @property
     def end(self) -> int:
@@ -58,9 +58,9 @@ class Writer:
         segment_bytes = min(SEGMENT_BYTES, settings.LOG_CAP_BYTES // 16)
         full = self._tail.size >= segment_bytes or self._tail.count >= SEGMENT_LINES
         # Marks come before a new segment, so that the cap drops no line that they do not cover.
-        if full or self.end - self._marked >= LINES_BETWEEN_MARKS:
+        if full or self.end - self.marked >= LINES_BETWEEN_MARKS:
             save_marks(self.directory, self.marks, self.end)
-            self._marked = self.end
+            self.marked = self.end
         if full:
             self._tail = Tail(self.directory, self.end)
 

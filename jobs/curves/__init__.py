@@ -1,0 +1,1 @@
+"""Training curves, picked out of a job's log."""

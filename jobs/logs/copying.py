@@ -1,0 +1,97 @@
+"""Copies each instance's log to its task's log path.
+
+S3 cannot append, so a growing file is written again whole. A long log is therefore split into parts, and only
+the last part is ever rewritten.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from accounts.hints import hint
+from jobs.logs.export import as_text
+from jobs.logs.store import Log, Selection, attempt_dir, load_marks, root
+from jobs.logs.store.layout import load_json, save_json
+from jobs.models import Attempt, Instance, Job
+from jobs.plan import Launch
+from pools.buckets import BucketError, Folder, locate
+
+FILE_NAME = "copies.json"
+PART_BYTES = 16 * 1024 * 1024
+TIMEOUT_SECONDS = 30
+
+
+@dataclass
+class Progress:
+    """Of one instance."""
+
+    part: int = 1
+    part_start: int = 0  # A cursor.
+    copied_bytes: int = 0  # The instance's output at the last copy, to see whether it has grown.
+
+
+def _reminder(job_id: str, number: int) -> Path:
+    """It exists until the last line is copied, so that a restart during an outage forgets nothing."""
+    return root() / f"{job_id}.{number}.to-copy"
+
+
+def owed() -> list[tuple[str, int]]:
+    return [(path.name.split(".")[0], int(path.name.split(".")[1])) for path in root().glob("*.*.to-copy")]
+
+
+def begin(job_id: str, number: int) -> bool:
+    """Whether the job has a log path."""
+    spec = Job.objects.filter(pk=job_id).values_list("spec", flat=True).first() or {}
+    if not any(task.get("log_path") for task in spec.get("tasks", ())):
+        finish(job_id, number)
+        return False
+    root().mkdir(exist_ok=True)
+    _reminder(job_id, number).touch()
+    return True
+
+
+def finish(job_id: str, number: int) -> None:
+    _reminder(job_id, number).unlink(missing_ok=True)
+
+
+def copy_new_lines(job_id: str, number: int) -> bool:
+    """Whether all was copied. If not, a later call goes on from there."""
+    directory = attempt_dir(job_id, number)
+    attempt = Attempt.objects.select_related("job").filter(job=job_id, number=number).first()
+    if attempt is None or not directory.exists():
+        return True
+    saved = load_json(directory / FILE_NAME) or {"ranks": {}, "problem": ""}
+    progress = defaultdict(Progress, {int(rank): Progress(**each) for rank, each in saved["ranks"].items()})
+    marks, log = load_marks(directory), Log(directory)
+    launch, problem = Launch.model_validate(attempt.launch), ""
+    for task in (task for task in launch.spec.tasks if task.log_path):
+        try:
+            folder = locate(task.log_path, task.pool, attempt.job.workspace_id)
+            for instance in attempt.instances.filter(pool=task.pool):
+                if marks[instance.rank].size > progress[instance.rank].copied_bytes:
+                    _copy(log, instance, folder, launch.name, progress[instance.rank])
+                    progress[instance.rank].copied_bytes = marks[instance.rank].size
+        except BucketError as error:
+            problem = error.message
+    save_json(directory / FILE_NAME, {"ranks": progress, "problem": problem})
+    if problem != saved["problem"]:
+        hint(f"job.{job_id}")
+    return not problem
+
+
+def copy_problem(job: Job) -> str:
+    """Why the latest attempt's last copy failed, or empty."""
+    return (load_json(attempt_dir(job.id, job.attempt_number) / FILE_NAME) or {}).get("problem", "")
+
+
+def _copy(log: Log, instance: Instance, folder: Folder, run_name: str, progress: Progress) -> None:
+    selection, bucket = Selection(frozenset({instance.rank})), folder.bucket(TIMEOUT_SECONDS)
+    while True:
+        stop = log.stop_after_bytes(progress.part_start, selection, PART_BYTES)
+        text = b"".join(as_text(log, selection, progress.part_start, stop=stop))
+        suffix = f".part{progress.part:04}" if progress.part > 1 else ""
+        if text:
+            bucket.write(f"{folder.prefix}{run_name}/{instance.name}{suffix}.log", text, "text/plain; charset=utf-8")
+        if stop is None:
+            return
+        progress.part, progress.part_start = progress.part + 1, stop

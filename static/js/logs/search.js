@@ -1,0 +1,72 @@
+// Searches the whole log on the server. Enter steps through the matches.
+
+import { element, getJson, press, pressed } from "./dom.js";
+import { toPlain } from "./terminal.js";
+
+const LEAD_IN = 40;
+const SHOWN = 400;
+
+function excerpt(line, phrase) {
+  const text = toPlain(line);
+  const at = text.toLowerCase().indexOf(phrase.toLowerCase());
+  if (at < 0) return [text.slice(0, SHOWN)];
+  const before = at > 2 * LEAD_IN ? `…${text.slice(at - LEAD_IN, at)}` : text.slice(0, at);
+  const end = at + phrase.length;
+  return [before, element("mark", "", text.slice(at, end)), text.slice(end, end + SHOWN)];
+}
+
+/** Returns a function that starts the search over, for when the filter changes. */
+export function setUpSearch(parts, feed, linkTo) {
+  const { search: form, matches, "match-list": list, "match-count": count, "more-matches": more } = parts;
+  let query = null;
+
+  async function findMore() {
+    const asked = query;
+    count.textContent = gettext("Searching…");
+    more.hidden = true;
+    const found = await getJson(`${feed.api}search/`, asked).catch((error) => error);
+    if (asked !== query) return;
+    if (found instanceof Error) {
+      [count.textContent, query] = [found.message, null];
+      return;
+    }
+    for (const line of found.lines) {
+      const row = element("a", "log-row", element("span", "log-number", line.number + 1));
+      row.append(element("span", "log-rank", `[${line.rank}]`), element("span", "log-text", ...excerpt(line.text, asked.q)));
+      list.append(Object.assign(row, { href: linkTo({ line: line.number + 1 }) }));
+    }
+    const total = list.childElementCount;
+    query.after = found.next;
+    more.hidden = found.next === null;
+    const wording = more.hidden ? ngettext("%s matching line", "%s matching lines", total) : gettext("The first %s matching lines");
+    count.textContent = interpolate(wording, [total]);
+  }
+
+  async function start() {
+    list.replaceChildren();
+    matches.hidden = !form.q.value;
+    query = form.q.value ? { ...feed.filter, q: form.q.value, match_case: pressed(parts["match-case"]) } : null;
+    if (query) await findMore();
+  }
+
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (query?.q !== form.q.value || !list.childElementCount) await start();
+    const current = list.querySelector(".is-target");
+    if (current && !current.nextElementSibling && !more.hidden) await findMore();
+    (current?.nextElementSibling ?? list.firstElementChild)?.click();
+  });
+  list.addEventListener("click", ({ target }) => {
+    const row = target.closest(".log-row");
+    list.querySelector(".is-target")?.classList.remove("is-target");
+    row?.classList.add("is-target");
+    row?.scrollIntoView({ block: "nearest" });
+  });
+  form.q.addEventListener("input", () => form.q.value || start());
+  parts["match-case"].addEventListener("click", ({ currentTarget }) => {
+    press(currentTarget);
+    start();
+  });
+  more.addEventListener("click", findMore);
+  return start;
+}

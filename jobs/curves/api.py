@@ -66,7 +66,7 @@ def _tracker(directory: Path, keys: frozenset[str]) -> tuple[Tracker, threading.
 class JobCurves(JobView):
     @extend_schema(parameters=[CurvesQuery], responses={200: CurvesSerializer, 400: ErrorsSerializer})
     def get(self, request: Request, job_id: str) -> Response:
-        """Loss, accuracy, learning rate, throughput and the job's own keys, from the latest attempts' logs."""
+        """Loss, accuracy, learning rate, throughput and the job's own keys, from the latest attempts."""
         job, query = self.job(), CurvesQuery(data=request.query_params)
         query.is_valid(raise_exception=True)
         keys = frozenset([*job.spec.get("curves", ()), *query.validated_data["keys"]])

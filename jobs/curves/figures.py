@@ -30,7 +30,7 @@ _NUMBER = r"[-+]?(?:\d{1,3}(?:,\d{3})+(?![\d,])|\d+)(?:\.\d+)?(?:e[-+]?\d{1,3})?
 _KEY_FIRST = re.compile(
     r"(?<![\w/.@-])((?:(?:train|training|val|valid|validation|eval|test) )?[^\W\d][\w/.@-]{0,63}+)"
     r"""(?:["']? {0,9}[=:：] {0,16}| {1,16})["'\[]?(?:tensor\(|np\.float\d\d\()?"""
-    rf"({_NUMBER}|[-+]?(?:nan|inf(?:inity)?)\b)(?![\w:]|\.\d)(?:/(\d+))?"
+    rf"({_NUMBER}|[-+]?(?:nan|inf(?:inity)?)\b)(?!\w|[.:]\d)(?:/(\d+))?"
 )
 _NUMBER_FIRST = re.compile(rf"(?<![\w.,])({_NUMBER}) ?((?:samples|tokens|images|imgs?)/s)(?:ec)?\b(?! ?[=:])")
 _PHRASES = {"learning rate": "learning_rate", "throughput per gpu (tflop/s/gpu)": "tflops_per_gpu"}
@@ -71,7 +71,9 @@ class Finder:
             text = text.replace(phrase, key)
         for line in text.splitlines():  # Also at carriage returns: a progress bar reports in every frame.
             found = _figures(line[:MAX_LINE_CHARACTERS])
-            wanted = {key: value for key, value in found.items() if key in self.keys or family_of(key) is not None}
+            wanted = {
+                key: value for key, value in found.items() if key in self.keys or family_of(key) is not None
+            }
             if wanted:
                 places = ((axis, found[key]) for axis, keys in AXES.items() for key in keys if key in found)
                 yield Report(wanted, *next(places, ("", 0)))

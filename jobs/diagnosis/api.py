@@ -44,7 +44,9 @@ class DiagnosisSerializer(serializers.Serializer):
     cause = serializers.ChoiceField(list(BY_CODE))
     sentence = serializers.CharField()
     advice = serializers.CharField()
-    infrastructure = serializers.BooleanField(help_text="The machine or the network is blamed, not the program.")
+    infrastructure = serializers.BooleanField(
+        help_text="The machine or the network is blamed, not the program."
+    )
     lines = EvidenceLineSerializer(many=True)
     follow_ons = FollowOnSerializer(many=True)
     follow_on_count = serializers.IntegerField()

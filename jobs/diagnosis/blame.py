@@ -74,7 +74,9 @@ def diagnose(attempt: "Attempt", instances: "list[Instance] | None" = None) -> D
     follow_ons = _follow_ons([each for each in suspects if each is not culprit])
     advice = str(cause.advice)
     if culprit is None:
-        return Diagnosis(None, cause.code, attempt.reason, advice, cause.infrastructure, follow_ons=follow_ons)
+        return Diagnosis(
+            None, cause.code, attempt.reason, advice, cause.infrastructure, follow_ons=follow_ons
+        )
 
     instance, evidence = culprit.instance, culprit.evidence
     if not (evidence and evidence.cause is cause):
@@ -125,7 +127,9 @@ def _blame(attempt: "Attempt", suspects: list[_Suspect]) -> tuple[_Suspect | Non
         return first, BY_REASON[first.instance.reason_code]
     if attempt.reason_code in BY_REASON:
         named = attempt.reason_args.get("instance"), attempt.reason_args.get("rank")
-        found = (each for each in suspects if named[0] == each.instance.name or named[1] == each.instance.rank)
+        found = (
+            each for each in suspects if named[0] == each.instance.name or named[1] == each.instance.rank
+        )
         return next(found, None), BY_REASON[attempt.reason_code]
 
     echoing = [each for each in suspects if each.echoes]

@@ -16,7 +16,9 @@ SHOWN_LINES = 14
 
 # One expression per sign: each starts with a literal, which is found far faster than an alternation.
 _SIGNS = [
-    (cause, re.compile(".{0,200}".join(map(re.escape, sign.split("*"))))) for cause in CAUSES for sign in cause.signs
+    (cause, re.compile(".{0,200}".join(map(re.escape, sign.split("*")))))
+    for cause in CAUSES
+    for sign in cause.signs
 ]
 # What torch, torchrun, mpirun and srun put before a process's lines.
 _PROCESS = re.compile(r"^(?:\[[\w,]{1,24}\](?:<std\w+>)?:|\d{1,5}: (?=\S|  ))* ?")
@@ -107,7 +109,9 @@ def find_evidence(lines: list[Line]) -> Evidence | None:
     tail, end = _Tail(lines), len(lines)
     for cause, index in tail.signs(0, end, Weight.DECISIVE):
         return tail.evidence(cause, index)
-    raised = [tail.explain(*place) for place in tail.exceptions() if not _SAYS_NOTHING.match(tail.texts[place[1]])]
+    raised = [
+        tail.explain(*place) for place in tail.exceptions() if not _SAYS_NOTHING.match(tail.texts[place[1]])
+    ]
     if own := [each for each in raised if not each.is_echo]:
         return own[-1]
     # A NaN loss does not by itself end a program, so it is no answer to a peer's failure.

@@ -31,7 +31,9 @@ def report_for(job: Job, number: int | None = None) -> dict[str, Any] | None:
     if attempt is None:
         return None
     end = Log(attempt_dir(job.id, attempt.number)).end
-    return _report(attempt, (job.id, end, attempt.failures, attempt.last_end, attempt.reason_code, get_language()))
+    return _report(
+        attempt, (job.id, end, attempt.failures, attempt.last_end, attempt.reason_code, get_language())
+    )
 
 
 @lru_cache(maxsize=256)
@@ -48,7 +50,11 @@ def _report(attempt: Attempt, _version: tuple) -> dict[str, Any]:
         "advice": found.advice,
         "infrastructure": found.infrastructure,
         "lines": [
-            {"number": line.number, "text": as_shown(line.text)[:LINE_CHARACTERS], "key": line.number == found.key_line}
+            {
+                "number": line.number,
+                "text": as_shown(line.text)[:LINE_CHARACTERS],
+                "key": line.number == found.key_line,
+            }
             for line in found.lines
         ],
         "follow_ons": [
@@ -60,5 +66,8 @@ def _report(attempt: Attempt, _version: tuple) -> dict[str, Any]:
 
 
 def _ranges(ranks: list[int]) -> str:
-    runs = ([rank for _, rank in run] for _, run in groupby(enumerate(sorted(ranks)), lambda pair: pair[1] - pair[0]))
+    runs = (
+        [rank for _, rank in run]
+        for _, run in groupby(enumerate(sorted(ranks)), lambda pair: pair[1] - pair[0])
+    )
     return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)

@@ -91,7 +91,9 @@ def _copy(log: Log, instance: Instance, folder: Folder, run_name: str, progress:
         text = b"".join(as_text(log, selection, progress.part_start, stop=stop))
         suffix = f".part{progress.part:04}" if progress.part > 1 else ""
         if text:
-            bucket.write(f"{folder.prefix}{run_name}/{instance.name}{suffix}.log", text, "text/plain; charset=utf-8")
+            bucket.write(
+                f"{folder.prefix}{run_name}/{instance.name}{suffix}.log", text, "text/plain; charset=utf-8"
+            )
         if stop is None:
             return
         progress.part, progress.part_start = progress.part + 1, stop

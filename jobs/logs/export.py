@@ -25,7 +25,9 @@ class Style:
 PLAIN = Style()
 
 
-def as_text(log: Log, selection: Selection, start: int = 0, style: Style = PLAIN, stop: int | None = None) -> Generator[bytes]:
+def as_text(
+    log: Log, selection: Selection, start: int = 0, style: Style = PLAIN, stop: int | None = None
+) -> Generator[bytes]:
     """One instance's plain text is byte for byte what it printed."""
     chunk = bytearray()
     for part in _parts(log, selection, start, stop, style):

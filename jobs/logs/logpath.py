@@ -35,5 +35,7 @@ def _try_folder(field: str, folder: Folder) -> Iterator[Finding]:
         yield error(field, _("The log path cannot be read and written. %(cause)s"), cause=problem.message)
         return
     if not empty:
-        message = _("%(address)s is not empty. The logs get a folder of their own in it, and replace nothing.")
+        message = _(
+            "%(address)s is not empty. The logs get a folder of their own in it, and replace nothing."
+        )
         yield warning(field, message, address=folder.address)

@@ -33,7 +33,10 @@ def test_curves_grow_with_the_log_and_go_on_over_attempts():
     put(writer_of(job), "step=2 loss=2\n")
     add_attempt(job, 2, "running")
     put(writer_of(job, 2), "step=3 loss=1\n")
-    series = [{"attempt": 1, "rank": 0, "x": [1, 2], "y": [3, 2]}, {"attempt": 2, "rank": 0, "x": [3], "y": [1]}]
+    series = [
+        {"attempt": 1, "rank": 0, "x": [1, 2], "y": [3, 2]},
+        {"attempt": 2, "rank": 0, "x": [3], "y": [1]},
+    ]
     assert curves(job)["loss"] == {"name": "loss", "axis": "step", "last": 1, "series": series}
     assert curves(job, keys="Entropy")["entropy"]["last"] == 2
 

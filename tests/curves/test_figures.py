@@ -19,7 +19,7 @@ from jobs.curves.series import MAX_POINTS, Series
         ("{'eval_loss': '0.7', 'epoch': '1'}", {"eval_loss": 0.7}, "epoch", 1),
         ("step 0: train loss 4.2, val loss 4.3", {"train_loss": 4.2, "val_loss": 4.3}, "step", 0),
         (
-            " iteration       10/    1000 | learning rate: 6.0E-05 | lm loss: 7.9E+00 | loss scale: 65536.0 |",
+            " iteration   10/   1000 | learning rate: 6.0E-05 | lm loss: 7.9E+00 | loss scale: 65536.0 |",
             {"learning_rate": 6e-5, "loss": 7.9},
             "step",
             10,

@@ -2,7 +2,9 @@
 
 
 def raised(message):
-    return f'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    main()\n{message}\n'
+    return (
+        f'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    main()\n{message}\n'
+    )
 
 
 PEER_LOST = raised("RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.0.0.2]:4711")
@@ -16,4 +18,6 @@ TORCHRUN_SUMMARY = "E0101 12:00:00.000 1 api.py:869] failed (exitcode: 1) local_
     "  error_file: <N/A>\n"
     "============================================================"
 )
-TOLD_TO_STOP = raised("torch.distributed.elastic.multiprocessing.api.SignalException: Process 9 got signal: 15")
+TOLD_TO_STOP = raised(
+    "torch.distributed.elastic.multiprocessing.api.SignalException: Process 9 got signal: 15"
+)

@@ -11,7 +11,10 @@ SAMPLES = [
     ("card_memory", raised("RuntimeError: NPU out of memory. Tried to allocate 12.00 MiB")),
     ("card_memory", raised("DistBackendError: NCCL error in: NCCLUtils.cpp\nCuda failure 2 'out of memory'")),
     ("hardware", raised("RuntimeError: CUDA error: uncorrectable ECC error encountered")),
-    ("hardware", "NVRM: Xid (PCI:0000:3b:00): 79, pid=1\n" + raised("RuntimeError: CUDA error: unknown error")),
+    (
+        "hardware",
+        "NVRM: Xid (PCI:0000:3b:00): 79, pid=1\n" + raised("RuntimeError: CUDA error: unknown error"),
+    ),
     (
         "shared_memory",
         "ERROR: Unexpected bus error encountered in worker. This might be caused by insufficient shared "
@@ -22,7 +25,10 @@ SAMPLES = [
     ("missing_command", "bash: line 1: torchrn: command not found\n"),
     ("missing_command", "sh: torchrn: not found\n"),
     ("missing_module", raised("ModuleNotFoundError: No module named 'peft'")),
-    ("missing_module", raised("ImportError: libcudnn.so.8: cannot open shared object file: No such file or dir")),
+    (
+        "missing_module",
+        raised("ImportError: libcudnn.so.8: cannot open shared object file: No such file or dir"),
+    ),
     ("missing_file", "python3: can't open file '/code/train.py': [Errno 2] No such file or directory\n"),
     ("missing_file", raised("FileNotFoundError: [Errno 2] No such file or directory: '/data/a'")),
     ("permission", "bash: line 1: ./start_train.sh: Permission denied\n"),
@@ -34,7 +40,10 @@ SAMPLES = [
     ("rendezvous", raised("DistStoreError: Timed out after 901 seconds waiting for clients. 1/2 joined.")),
     ("communication", PEER_LOST),
     ("communication", "step 9 loss=nan\n" + PEER_LOST),
-    ("communication", "[rank3]:[E101 ProcessGroupNCCL.cpp:616] Watchdog caught collective operation timeout\n"),
+    (
+        "communication",
+        "[rank3]:[E101 ProcessGroupNCCL.cpp:616] Watchdog caught collective operation timeout\n",
+    ),
     ("communication", raised("RuntimeError: HCCL function error: HcclAllreduce, error code is 9")),
     ("collective_misuse", raised("DistBackendError: NCCL error\nDuplicate GPU detected : rank 1 and rank 0")),
     ("exception", raised("KeyError: 'label'")),
@@ -71,7 +80,9 @@ def test_the_programs_exception_is_found_behind_its_launchers(prefix):
 
 
 def test_of_chained_exceptions_the_last_is_named():
-    chain = raised("KeyError: 1") + "\nDuring handling of the above exception, another exception occurred:\n\n"
+    chain = (
+        raised("KeyError: 1") + "\nDuring handling of the above exception, another exception occurred:\n\n"
+    )
 
     assert evidence_in(chain + raised("TypeError: no")).detail == "TypeError: no"
 

@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 from functools import lru_cache
 from io import BytesIO
+from itertools import compress
 
 from jobs.logs.collector.splitter import MAX_LINE_BYTES
 from jobs.logs.store import Mark
@@ -28,6 +29,10 @@ def since(mark: Mark) -> str | None:
     return f"{datetime.fromtimestamp(mark.time // SECOND - 1, UTC):%Y-%m-%dT%H:%M:%SZ}" if mark.time else None
 
 
+def _not_empty(texts: list[bytes], times: list[int]) -> Fragments:
+    return list(compress(texts, texts)), list(compress(times, texts))
+
+
 class Parser:
     """For the chunks of one connection."""
 
@@ -45,12 +50,12 @@ class Parser:
             self._rest = (stamp[0] if stamp else b"") + self._rest[-1:]
         texts, times = self._parse(rows)
         if SOFT_BREAK[:1] in chunk or chunk.startswith(b"\n"):
-            texts = [text.removesuffix(SOFT_BREAK) for text in texts]
+            return _not_empty([text.removesuffix(SOFT_BREAK) for text in texts], times)
         return texts, times
 
     def finish(self) -> Fragments:
         """What follows the last newline: the end of a program's output, or a line that a rotation split."""
-        return self._parse([self._rest] if self._rest else [])
+        return _not_empty(*self._parse([self._rest] if self._rest else []))
 
     def _parse(self, rows: list[bytes]) -> Fragments:
         if (

@@ -1,5 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path
 
+from jobs.files import urls as files
 from jobs.pages import changes, detail, exports, listing, pool_parts, template_pages
 from jobs.terminal import urls as terminal
 from jobs.wizard.importing import import_page
@@ -30,6 +31,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("pools/<slug:pool>/test-job/", pool_parts.run_test_job, name="pool_test"),
     path("", include("jobs.notifications.urls")),
     *terminal.urlpatterns,
+    *files.urlpatterns,
     path("templates/", template_pages.template_list, name="templates"),
     path("templates/<int:template_id>/delete/", template_pages.delete_template, name="delete-template"),
 ]

@@ -47,8 +47,7 @@ def token_names(user: User, workspace: Workspace) -> list[str]:
 
 def store(user: User, name: str, **fields: object) -> GitToken:
     """A token of the same name is replaced, so that jobs and templates that name it go on working."""
-    settings = {"username": "", "workspace": None} | fields
-    token, _new = GitToken.objects.update_or_create(owner=user, name=name.lower(), defaults=settings)
+    token, _new = GitToken.objects.update_or_create(owner=user, name=name.lower(), defaults=fields)
     audit.record(user, "git_token.store", token, token.workspace, detail=token.server)
     return token
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from accounts.templatetags.ui import duration
 from jobs.spec import Code, JobSpec
+from jobs.wizard.fields import format_duration
 
 
 def describe_code(code: Code) -> str:
@@ -28,7 +28,7 @@ def describe_policies(spec: JobSpec) -> Iterator[tuple[str, str]]:
     if spec.one_per_node:
         yield _("Placement"), _("One instance per node")
     if spec.time_limit_seconds:
-        yield _("Time limit"), duration(spec.time_limit_seconds)
+        yield _("Time limit"), format_duration(spec.time_limit_seconds)
     if spec.retries.limit:
         own = spec.retries.on_user_error
         words = (
@@ -39,8 +39,8 @@ def describe_policies(spec: JobSpec) -> Iterator[tuple[str, str]]:
         yield _("Retries"), words % {"count": spec.retries.limit}
     if spec.silence:
         words = _("%(time)s, then a restart") if spec.silence.restart else "%(time)s"
-        yield _("Silence limit"), words % {"time": duration(spec.silence.seconds)}
+        yield _("Silence limit"), words % {"time": format_duration(spec.silence.seconds)}
     if spec.retention:
         always = spec.retention.when == "always"
         words = _("For %(time)s after the command ends") if always else _("For %(time)s after a failure")
-        yield _("Keep the containers"), words % {"time": duration(spec.retention.seconds)}
+        yield _("Keep the containers"), words % {"time": format_duration(spec.retention.seconds)}

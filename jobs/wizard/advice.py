@@ -3,13 +3,18 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from jobs import preflight
-from jobs.admission.waiting import room
+from jobs.admission.books import plan_to_demands
+from jobs.admission.causes import Cause
+from jobs.admission.ledger import Request
+from jobs.admission.waiting import ledger_after_queue
 from jobs.findings import Invalid
 from jobs.kinds import KINDS
 from jobs.kinds.base import Hint
+from jobs.plan import Plan
 from jobs.preflight.capacity import check_capacity
 from jobs.wizard.draft import Draft
 from jobs.wizard.section import Part
@@ -17,7 +22,7 @@ from pools.models import Pool
 from pools.sizes import Size
 
 # Only these bear on the advice, so that a slip in another field does not silence it.
-JOB_FIELDS = ("kind", "workspace", "federation", "slots", "one_per_node")
+JOB_FIELDS = ("kind", "workspace", "federation", "slots", "one_per_node", "priority")
 TASK_FIELDS = ("pool", "instances", "flavor", "resources", "roles", "command")
 
 
@@ -32,8 +37,6 @@ class Group:
 class Share:
     pool: str
     groups: list[Group]
-    outlook: str
-    tone: str
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,8 @@ class Advice:
     hints: list[Hint] = field(default_factory=list)
     instances: int = 0
     cards: int = 0
-    obstacle: str = ""
+    outlook: str = ""
+    tone: str = "secondary"
 
 
 def advise(draft: Draft, spec: Part, job_id: str) -> Advice:
@@ -54,14 +58,16 @@ def advise(draft: Draft, spec: Part, job_id: str) -> Advice:
     except Invalid as invalid:
         place = draft.place_of(invalid.findings[0].field)
         label = f"{place[0][place[1]].label}: " if place else ""
-        return Advice(obstacle=label + invalid.findings[0].message)
+        return Advice(outlook=label + invalid.findings[0].message)
     plan = drafted.plan
-    pools = {pool.name: pool for pool in Pool.objects.filter(name__in=plan.launch.pools)}
+    sentence, tone = outlook(drafted)
     return Advice(
-        shares=[share_in(pools[task.pool], drafted) for task in plan.spec.tasks],
+        shares=[share_in(task.pool, plan) for task in plan.spec.tasks],
         hints=KINDS[plan.spec.kind].hints(plan),
         instances=len(plan.instances),
         cards=sum(each.size.accelerators for each in plan.instances),
+        outlook=sentence,
+        tone=tone,
     )
 
 
@@ -69,25 +75,25 @@ def only(names: tuple[str, ...], part: Part) -> Part:
     return {name: part[name] for name in names if name in part}
 
 
-def share_in(pool: Pool, drafted: preflight.Draft) -> Share:
-    labels = {role.name: str(role.label) for role in KINDS[drafted.spec.kind].roles}
-    counts = Counter((each.role, each.size) for each in drafted.plan.instances_in(pool.name))
-    groups = [Group(labels[role], size, count) for (role, size), count in counts.items()]
-    return Share(pool.name, groups, *outlook(pool, drafted, groups))
+def share_in(pool: str, plan: Plan) -> Share:
+    labels = {role.name: str(role.label) for role in KINDS[plan.spec.kind].roles}
+    counts = Counter((each.role, each.size) for each in plan.instances_in(pool))
+    return Share(pool, [Group(labels[role], size, count) for (role, size), count in counts.items()])
 
 
-def outlook(pool: Pool, drafted: preflight.Draft, groups: list[Group]) -> tuple[str, str]:
-    """A sentence on whether there is room, and its colour."""
-    if never := next(
-        (each for each in check_capacity(drafted.plan, drafted.workspace, pool) if each.blocks), None
-    ):
-        return never.message, "danger"
-    largest = max(
-        (group.size for group in groups), key=lambda size: (size.accelerators, size.cpu, size.memory)
-    )
-    free = room(pool, drafted.workspace, [largest])[0]
-    if free is None or largest == Size() or (pool.local and not largest.accelerators):
-        return "", ""
-    if free >= sum(group.count for group in groups if group.size == largest):
-        return _("Free now: %(count)d of this size.") % {"count": free}, "success"
-    return _("Free now: only %(count)d of this size, so the job would wait.") % {"count": free}, "warning"
+def outlook(drafted: preflight.Draft) -> tuple[str, str]:
+    """Whether the job would start now, by the admitter's own rule, and the colour to say it in."""
+    plan, workspace = drafted.plan, drafted.workspace
+    pools = list(Pool.objects.filter(name__in=plan.launch.pools))
+    for pool in pools:
+        for finding in check_capacity(plan, workspace, pool):
+            if finding.blocks:
+                return finding.message, "danger"
+    ledger = ledger_after_queue()
+    request = Request("", workspace.pk, plan.spec.priority, timezone.now(), plan_to_demands(plan))
+    verdict = ledger.consider(request)
+    if isinstance(verdict, Cause):
+        return _("It would wait. %(cause)s") % {"cause": verdict.sentence}, "warning"
+    if any(pool.gang or ledger.pools[pool.name].nodes is None for pool in pools):
+        return _("The cluster decides when it starts."), "secondary"
+    return _("There is room for it to start now."), "success"

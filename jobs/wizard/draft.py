@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from django.http import QueryDict
+from django.utils.translation import gettext as _
 
 from accounts.models import User
-from jobs.findings import Finding
+from jobs.findings import Finding, error
 from jobs.kinds import KINDS
 from jobs.kinds.base import Kind, Role
-from jobs.wizard.fields import Choice
+from jobs.wizard.fields import Choice, Text
 from jobs.wizard.job_form import JobForm
 from jobs.wizard.section import Part, Section, add_row
 from jobs.wizard.task_form import MountForm, RoleForm, TaskForm
@@ -138,6 +139,14 @@ class Draft:
                 self.warnings.append(remark(*place, finding.message) if place else Remark(finding.message))
             elif not place:
                 self.unplaced_errors.append(Remark(finding.message))
+        if self.errors:
+            self.show_gaps()
+
+    def show_gaps(self) -> None:
+        """Pre-flight stops at its first failing stage. Name the other gaps now, to spare the user a round."""
+        for form in (task.form for task in self.tasks):
+            if cast(Text, form.fields["image"]).needed and not form.text("image"):
+                form.show("image", error("", _("This field is required.")))
 
     def place_of(self, path: str) -> tuple[Section, str] | None:
         steps = path.split(".")

@@ -24,8 +24,6 @@ class Text(forms.Field):
         super().__init__(label=label, help_text=help_text, initial=initial, required=False)
         self.needed = needed
         self.widget.attrs |= {name.replace("_", "-"): value for name, value in attrs.items()}
-        if needed:
-            self.widget.attrs["aria-required"] = "true"
 
     def to_python(self, value: Any) -> Any:
         """The spec's value, or None to leave it unset."""

@@ -15,14 +15,18 @@ from jobs.wizard.fields import Text
 Part = dict[str, Any]
 
 
-class FieldWithWarnings(StyledField):
+class Input(StyledField):
+    def build_widget_attrs(self, attrs: dict[str, Any], widget: forms.Widget | None = None) -> dict[str, Any]:
+        needed = {"aria-required": "true"} if cast(Text, self.field).needed else {}
+        return super().build_widget_attrs(attrs | needed, widget)
+
     @property
     def warnings(self) -> list[str]:
         return cast(Section, self.form).warnings.get(self.name, [])
 
 
 class Section(forms.Form):
-    bound_field_class = FieldWithWarnings
+    bound_field_class = Input
     main_field = "name"  # Where a finding about the whole mapping stands.
     # Fields that start folded away, by the name of their fold.
     folds: dict[str, tuple[str, ...]] = {}

@@ -50,8 +50,9 @@ class SizedForm(Section):
 class RoleForm(SizedForm):
     main_field = "instances"
 
-    instances = Number(_("Instances"), placeholder=_("Automatic"), data_advises="")
-    command = Area(_("Start command"), rows=1, placeholder=_("The same as the task’s"), **CODE)
+    instances = Number(_("Its own count"), placeholder=_("Automatic"), data_advises="")
+    flavor = Choice(_("Its own size"), data_advises="")
+    command = Area(_("Its own command"), rows=1, placeholder=_("The same as the task’s"), **CODE)
 
 
 class MountForm(Section):

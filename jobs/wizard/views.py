@@ -54,7 +54,7 @@ class Wizard:
 
     def check(self) -> preflight.Report:
         report = preflight.check(self.user, self.spec, self.job_id, self.cloned)
-        self.draft.show(report.findings)
+        self.draft.show(report.errors + report.warnings)
         return report
 
     def review(self) -> HttpResponse:

@@ -11,6 +11,7 @@ from jobs.admission.admitter import admit
 from jobs.models import Attempt, Instance, Job, JobTemplate
 from jobs.pages import listing
 from jobs.reasons import because
+from pools.models import Pool
 from tests.console.conftest import client_of, submit
 from tests.console.form import Form
 from tests.factories import api_client
@@ -112,7 +113,7 @@ def test_a_retained_job_counts_down_and_can_be_released(team):
 
 
 def test_a_waiting_job_says_why_and_offers_a_clone_that_starts_now(team):
-    type(team.pool).objects.update(reachable=True)
+    Pool.objects.update(reachable=True)
     make_pool("spare", [team.workspace], [make_node("s1")])
     submit(team.teammate, {"flavor": "whole", "instances": 2})
     job = submit(team.member, {"flavor": "whole"})
@@ -165,7 +166,7 @@ def test_an_unreadable_import_names_its_line_and_keeps_the_text(team):
 
 
 def test_a_pool_names_the_holders_that_the_reader_may_see(team):
-    type(team.pool).objects.update(reachable=True)
+    Pool.objects.update(reachable=True)
     team.pool.workspaces.add(team.outsider.workspaces.get())
     add_instances(submit(team.member, {"flavor": "whole"}, name="ours"), 1, node="n2")
     submit(team.outsider, {"flavor": "small"}, name="theirs")

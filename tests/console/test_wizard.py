@@ -6,7 +6,7 @@ import yaml
 from jobs import examples, preflight
 from jobs.job_templates import save_template
 from jobs.models import Job
-from pools.models import Federation
+from pools.models import Federation, Pool
 from tests.console.conftest import client_of, submit
 from tests.console.form import Form
 from tests.factories import make_workspace
@@ -84,6 +84,7 @@ def test_errors_stand_beside_their_fields_and_nothing_typed_is_lost(form):
     assert set(again.errors) == {
         "name",
         "tasks.0.instances",
+        "tasks.0.image",
         "tasks.0.resources__memory",
         "tasks.0.groups",
         "tasks.0.mounts.m.path",
@@ -193,7 +194,9 @@ def test_flavors_say_what_an_instance_gets_and_how_many_are_free(form):
     fits = form.post("advise", {"tasks.0.flavor": "whole", "tasks.0.instances": "2"}).text
     assert "1 × Worker" in fits
     assert "2 instances · 16 cards" in fits
-    assert "Free now: 2 of this size." in fits
+    assert "It would wait. Pool gpu cannot be reached." in fits
+    Pool.objects.update(reachable=True)
+    assert "room for it to start now" in form.post("advise", {"tasks.0.flavor": "whole"}).text
     assert "text-danger" in form.post("advise", {"tasks.0.flavor": "whole", "tasks.0.instances": "3"}).text
 
 

@@ -14,10 +14,10 @@ FOREIGN_SCRIPT = """#!/bin/bash
 
 echo "job $SLURM_JOB_NAME as $(id -u):$(id -g) in $(id -G), key ${TRAINSHED_JOB_KEY:-hidden}"
 touch ~/mine "$OUTPUT_DIR/model" && echo may write
-grep -c SBATCH /usr/config/user_script
+head -n 2 /usr/config/user_script
 srun sh -c 'echo "task $SLURM_PROCID in $KUBERNETES_POD_NAME as $(id -u) has $CUDA_VISIBLE_DEVICES"'
 srun --gpus-per-task=1 sh -c 'echo "bound $SLURM_PROCID to $CUDA_VISIBLE_DEVICES"'
-echo trouble >&2
+echo trouble in ~/*.err >&2
 exit 7
 """
 
@@ -39,7 +39,7 @@ def test_a_script_from_another_cluster_runs_on_two_workers_of_an_image_without_s
 
     output = output_of(console, job_id, "failed")
     assert re.search(
-        r"job mnist_cnn_tb as 54321:54321 in (54321 4000|4000 54321), key hidden\nmay write\n7\n", output
+        r"job mnist_cnn_tb as 54321:54321 in (54321 4000|4000 54321), key hidden\nmay write\n", output
     )
     tasks = sorted(re.findall(r"task (\d) in \S+-(worker-\d) as 54321 has 0,1", output))
     assert tasks == [("0", "worker-0"), ("1", "worker-0"), ("2", "worker-1"), ("3", "worker-1")]
@@ -49,8 +49,8 @@ def test_a_script_from_another_cluster_runs_on_two_workers_of_an_image_without_s
         ("2", "0"),
         ("3", "1"),
     ]
-    assert "cannot keep output in /scratch/ada/user54321-0001.err" in output
-    assert "trouble\n" in output
+    assert "#!/bin/bash\n#SBATCH --job-name=mnist_cnn_tb" in output
+    assert "trouble in /run/trainshed/slurm/home/user54321-0001.err\n" in output
     assert "error" not in output
 
     saved = node_disk.path / "logs/mnist_cnn_tb_1.out"

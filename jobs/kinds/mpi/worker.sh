@@ -14,5 +14,5 @@ trap outlast_ranks TERM
 : >/run/trainshed/mpi-ready
 while :; do
   sleep 3600 &
-  wait $!
+  wait $! 2>/dev/null
 done

@@ -18,7 +18,9 @@ fail() {
 }
 
 # The bundle's own, or the image's where the tools image brought none.
-program() { PATH=$bundle/libexec:$PATH:/usr/sbin command -v "$1"; }
+program() {
+  if [ -x "$bundle/libexec/$1" ]; then echo "$bundle/libexec/$1"; else PATH=$PATH:/usr/sbin command -v "$1"; fi
+}
 
 as_user() {
   "$(program setpriv)" --reuid "$uid" --regid "$gid" --groups "$(echo $gid $groups | tr ' ' ,)" -- "$@"
@@ -27,7 +29,7 @@ as_user() {
 # In the background, because a shell runs its traps only between foreground commands.
 pause() {
   sleep "$1" &
-  wait $!
+  wait $! 2>/dev/null
 }
 
 # Slurm runs nothing for an ID without an account, and takes its groups from /etc/group.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from accounts import audit
@@ -39,7 +39,7 @@ def sections(request: HttpRequest) -> dict[str, list[Link]]:
         _("People"): people,
     }
     found = {
-        heading: [Link(label, icon, _url(name)) for label, icon, name in rows]
+        heading: [Link(label, icon, reverse(name)) for label, icon, name in rows]
         for heading, rows in routes.items()
     }
     above = [link for links in found.values() for link in links if request.path.startswith(link.url)]
@@ -47,10 +47,3 @@ def sections(request: HttpRequest) -> dict[str, list[Link]]:
     if nearest and (nearest.url != "/" or request.path == "/"):
         nearest.current = True
     return found
-
-
-def _url(name: str) -> str:
-    try:
-        return reverse(name)
-    except NoReverseMatch:
-        return "#"

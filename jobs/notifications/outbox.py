@@ -12,6 +12,7 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from accounts.access import role_in
+from jobs.diagnosis import diagnose
 from jobs.lifecycle import agenda
 from jobs.lifecycle.signals import job_event
 from jobs.models import Job
@@ -51,7 +52,9 @@ def body(job: Job, event: str) -> str:
 
 
 def explanation(job: Job) -> str:
-    return job.reason
+    diagnosis = diagnose(job.latest_attempt)
+    parts = [job.reason, diagnosis.sentence not in job.reason and diagnosis.sentence, diagnosis.advice]
+    return " ".join(str(part) for part in parts if part)
 
 
 def deliver(notice_id: str) -> None:

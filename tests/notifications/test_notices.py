@@ -127,4 +127,4 @@ def test_a_real_failure_reaches_the_webhook_with_its_cause(console, webhook, eve
     [message] = eventually(lambda: [each for each in webhook.received if job_id in each["message"]])
     browser.post("/channels/1/delete/", headers=csrf)
     assert message["title"] == "Job failed: night"
-    assert "exit code 1" in message["message"]
+    assert "nightly" in message["message"]

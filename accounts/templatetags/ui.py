@@ -14,6 +14,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
 from accounts import navigation
+from accounts.access import Role, workspaces_for
 
 register = template.Library()
 
@@ -73,6 +74,7 @@ def sidebar(context: template.RequestContext) -> dict[str, Any]:
     request = context.request
     return {
         "sections": navigation.sections(request),
+        "may_submit": workspaces_for(request.user, Role.MEMBER).exists(),
         "user": request.user,
         "csrf_token": context["csrf_token"],
     }

@@ -35,6 +35,7 @@ def home(request: SignedInRequest) -> HttpResponse:
     context |= {
         "in_a_workspace": workspaces_for(user).exists(),
         "may_submit": workspaces_for(user, Role.MEMBER).exists(),
+        "has_local_pool": any(pool.local for pool in pools),
         "unreachable": [pool for pool in pools if not pool.reachable],
         "setup": setup(user, has_cluster=any(not pool.local for pool in pools)),
     }

@@ -72,7 +72,7 @@ def build(server):
     job = Job.objects.create(id=JOB_ID, kind="single", state="running", secrets=spec.secret_env, **owned)
     job.pools.add(pool)
     attempt = job.attempts.create(
-        state="failed", retry=True, reason_code="hung", launch=resolve(spec, workspace, JOB_ID).model_dump(mode="json")
+        state="failed", retry=True, launch=resolve(spec, workspace, JOB_ID).model_dump(mode="json")
     )
     attempt.instances.create(
         pool=NAME, name=PRIVATE, role="main", rank=0, node=PRIVATE, state="running", alive=True

@@ -6,6 +6,7 @@ class PoolsConfig(AppConfig):
     name = "pools"
 
     def ready(self) -> None:
+        from pools import receivers  # noqa: F401
         from pools.profiles import built_in
 
         post_migrate.connect(built_in.install, sender=self)

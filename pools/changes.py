@@ -72,8 +72,6 @@ def delete(user: User, item: Item) -> None:
         )
     elif isinstance(item, Profile) and (pools := ", ".join(map(str, item.pools.all()))):
         raise ValidationError(_("These pools use the profile: %(pools)s.") % {"pools": pools})
-    elif isinstance(item, Grant):
-        item.workspace.storage.remove(*item.pool.storage.all())
     _announce(user, item, "delete")
     try:
         item.delete()

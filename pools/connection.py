@@ -10,7 +10,7 @@ from pools.capacity import Node
 from pools.capacity.survey import UNFINISHED_PODS, Survey
 from pools.installation import installation_id
 from pools.kube import Cluster, ClusterError, Refused
-from pools.kube.credentials import Credentials, placed_files
+from pools.kube.credentials import placed_files
 from pools.models import Pool
 from pools.models.pool import CredentialSource
 
@@ -39,7 +39,7 @@ def verify(pool: Pool) -> None:
         raise ValidationError({field: message % {"reason": refusal.message}}) from refusal
     except ClusterError as error:
         raise ValidationError({field: error.message}) from error
-    pool.server = Credentials.of(pool).client().configuration.host
+    pool.server = cluster.session().host
     pool.reachable, pool.problem, pool.unreachable_since = True, "", None
 
 

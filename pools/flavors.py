@@ -9,7 +9,7 @@ from django.utils.translation import ngettext
 from pools.capacity import Node
 from pools.capacity.usage import Usage, usage
 from pools.models import Flavor, Pool
-from pools.sizes import Size, format_bytes
+from pools.sizes import Size
 
 MIB, GIB = 1024**2, 1024**3
 CPU_ONLY_SHARES = (8, 4, 2, 1)
@@ -92,7 +92,7 @@ def _share(room: Size, parts: int, whole: int, cards: int) -> Size:
     cpu, memory, storage = (have * parts // whole for have in (room.cpu, room.memory, room.storage))
     return Size(
         cpu=cpu - cpu % (1000 if cpu >= 4000 else 50),
-        memory=memory - memory % (GIB if memory >= 2 * GIB else 128 * MIB),
+        memory=memory - memory % (GIB if memory >= 8 * GIB else GIB // 2 if memory >= GIB else 128 * MIB),
         accelerators=cards,
         storage=storage - storage % GIB,
     )
@@ -100,4 +100,4 @@ def _share(room: Size, parts: int, whole: int, cards: int) -> Size:
 
 def _name(size: Size) -> str:
     cards = f"{size.accelerators}card-" if size.accelerators else ""
-    return f"{cards}{cores(size.cpu)}cpu-{format_bytes(size.memory).lower()}"
+    return f"{cards}{cores(size.cpu)}cpu-{size.memory / GIB:g}gi"

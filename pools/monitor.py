@@ -39,13 +39,17 @@ class _Monitor:
     async def run(self) -> None:
         while True:
             try:
-                async with AsyncCluster(self.pool, TIMEOUT) as cluster:
-                    await _until_one_fails(self._heartbeat(cluster), self._keep_view(cluster))
-            except ClusterError as error:
-                await self._survive(self._set_health(error.message))
+                await self._follow_until_lost()
             except Exception:
                 logger.exception("Monitoring the pool %s failed", self.pool)
             await asyncio.sleep(RETRY_SECONDS)
+
+    async def _follow_until_lost(self) -> None:
+        try:
+            async with AsyncCluster(self.pool, TIMEOUT) as cluster:
+                await _until_one_fails(self._heartbeat(cluster), self._keep_view(cluster))
+        except ClusterError as error:
+            await self._set_health(error.message)
 
     async def _heartbeat(self, cluster: AsyncCluster) -> None:
         """The one judge of health: a watch outlives its credentials, and may break for lesser reasons."""
@@ -96,12 +100,6 @@ class _Monitor:
         await ahint(self.pool.hint_group)
         await ahint(POOLS_GROUP)
 
-    async def _survive(self, step: Awaitable[None]) -> None:
-        try:
-            await step
-        except Exception:
-            logger.exception("The health of the pool %s was not recorded", self.pool)
-
 
 def record_health(pool: Pool, problem: str) -> bool:
     """Returns whether this is news. An observation made with settings since replaced is dropped."""
@@ -122,9 +120,11 @@ async def _follow(kind: str, events: AsyncGenerator, survey: Survey, changed: as
 
 
 async def _until_one_fails(*steps: Coroutine) -> None:
+    """Not a TaskGroup: before Python 3.13, an inner one that is failing swallows the outer one's cancel."""
+    tasks = [asyncio.create_task(step) for step in steps]
     try:
-        async with asyncio.TaskGroup() as group:
-            for step in steps:
-                group.create_task(step)
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

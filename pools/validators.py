@@ -28,6 +28,7 @@ object_name = _whole(DNS_NAME, _("A Kubernetes name has only lower-case letters,
 image = _whole(r"[A-Za-z0-9][-\w.:/@]{0,499}", _("Write an image such as registry.example/train:1.4."))
 image_tag = _whole(r"\w[-\w.]{0,127}", _("A tag has only letters, digits, dots, hyphens and underscores."))
 bucket = _whole(r"[A-Za-z0-9][-\w.]{1,254}", _("Give the bucket's name alone, such as training-data."))
+access_key = _whole(r"[!-~]+", _("A key has no spaces, and only ASCII characters. Copy it again."))
 region = _whole(DNS_LABEL, _("Write a region such as cn-north-4."))
 host = _whole(r"[-\w.:\[\]]+", _("Give a host name or an address, without a path."))
 

@@ -11,10 +11,10 @@ MAX_DEPTH = 32
 MAX_ALIASES = 20  # Aliases of aliases multiply.
 
 
-def load(text: str) -> Any:
+def load(text: str, limit: int = MAX_CHARACTERS) -> Any:
     """The one document in `text`, or None if it is empty."""
-    if len(text) > MAX_CHARACTERS:
-        raise ValidationError(_("This is longer than %(limit)d characters.") % {"limit": MAX_CHARACTERS})
+    if len(text) > limit:
+        raise ValidationError(_("This is longer than %(limit)d characters.") % {"limit": limit})
     text = text.replace("\ufeff", "").replace("\xa0", " ")
     try:
         _check_shape(text)

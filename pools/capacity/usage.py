@@ -56,6 +56,10 @@ class Usage:
             by_arch[node.arch] += free.room_for(size, node.free_pods)
         return max(by_arch.values(), default=0)
 
+    def largest_instance(self) -> Size | None:
+        """The most that one instance could get now."""
+        return max((free for _node, free in self._open), key=lambda s: (s.accelerators, s.cpu), default=None)
+
     def largest_job(self) -> Shape | None:
         """The most cards that one job could get now, on the fewest instances."""
         profile = self.pool.profile.settings

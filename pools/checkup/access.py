@@ -10,7 +10,6 @@ from django.utils.translation import gettext as _
 from pools import kubeconfig, rbac
 from pools.checkup.check import Check
 from pools.kube import Cluster, Refused
-from pools.kube.credentials import Credentials
 from pools.models import Pool
 from pools.threads import side_by_side
 
@@ -26,7 +25,7 @@ ADD_ON_GROUPS = {
 def connection(pool: Pool, cluster: Cluster) -> Iterator[Check]:
     topic = _("Connection")
     version = cluster.request("GET", "/version").get("gitVersion", "")
-    configuration = Credentials.of(pool).client().configuration
+    configuration = cluster.session().client.configuration
     message = _("Kubernetes %(version)s answers at %(server)s.")
     yield Check(topic, "ok", message % {"version": version, "server": configuration.host})
     if not (configuration.verify_ssl and configuration.host.startswith("https:")):

@@ -1,3 +1,4 @@
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from pools import sizes, tolerations, yaml_text
 
+MAX_YAML_CHARACTERS = 50_000
 CODE = {"class": "font-monospace", "spellcheck": "false", "autocomplete": "off"}
 # A secret never comes back from the server, so htmx keeps its input when the form returns with errors.
 KEPT = {"hx-preserve": "true"}
@@ -94,10 +96,16 @@ class BytesField(QuantityField):
 
 
 class YamlField(forms.Field):
+    """YAML that JSON can hold."""
+
     widget = forms.Textarea(CODE | {"rows": 24})
 
     def prepare_value(self, value: Any) -> Any:
         return yaml_text.dump(value) if isinstance(value, dict) else value
 
     def to_python(self, value: Any) -> Any:
-        return yaml_text.load(value or "")
+        document = yaml_text.load(value or "", MAX_YAML_CHARACTERS)
+        try:
+            return json.loads(json.dumps(document, default=str, allow_nan=False))
+        except (ValueError, TypeError) as error:
+            raise ValidationError(_("Only text, numbers, lists and mappings can be used.")) from error

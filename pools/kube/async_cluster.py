@@ -7,7 +7,7 @@ import aiohttp
 from django.utils.translation import gettext as _
 
 from pools.kube import errors, paths
-from pools.kube.credentials import Credentials, headers
+from pools.kube.credentials import Credentials
 from pools.kube.paths import Selector
 from pools.kube.shell import Shell
 from pools.kube.transport import Transport
@@ -31,7 +31,7 @@ class AsyncCluster:
         self.timeout = timeout
         self._credentials = Credentials.of(pool)
         self._transport: Transport | None = None
-        self._host = ""
+        self._host = pool.server
 
     async def __aenter__(self) -> Self:
         return self
@@ -173,15 +173,11 @@ class AsyncCluster:
                     yield chunk
 
     async def _prepare(self) -> tuple[Transport, dict[str, str]]:
-        def load() -> tuple[Any, dict[str, str]]:
-            configuration = self._credentials.client().configuration
-            return configuration, headers(configuration)
-
-        configuration, sent = await asyncio.to_thread(load) if self._credentials.may_block else load()
+        pending = self._credentials.begin()
+        session = pending.result() if pending.done() else await asyncio.wrap_future(pending)
         if self._transport is None:
-            self._host = configuration.host
-            self._transport = Transport(configuration)
-        return self._transport, sent
+            self._host, self._transport = session.host, Transport(session)
+        return self._transport, session.headers
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ from kubernetes.client.exceptions import ApiException
 
 from pools.kube import errors, paths
 from pools.kube.async_cluster import AsyncCluster
-from pools.kube.credentials import Credentials, headers
+from pools.kube.credentials import Credentials, Session
 from pools.kube.paths import Selector
 
 if TYPE_CHECKING:
@@ -77,21 +77,23 @@ class Cluster:
 
         return asyncio.run(run())
 
+    def session(self) -> Session:
+        return Credentials.of(self.pool).session(self.timeout)
+
     def request(self, method: str, path: str, body: Any = None) -> dict:
-        client = Credentials.of(self.pool).client()
-        host = client.configuration.host
+        session = self.session()
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         try:
-            response = client.request(
+            response = session.client.request(
                 method,
-                host + path,
-                headers=headers(client.configuration) | {"Content-Type": content_type},
+                session.host + path,
+                headers=session.headers | {"Content-Type": content_type},
                 body=body,
                 _request_timeout=self.timeout,
             )
             content = response.read()
         except (urllib3.exceptions.HTTPError, ApiException, OSError) as error:
-            raise errors.from_transport(error, host) from error
+            raise errors.from_transport(error, session.host) from error
         if response.status >= 300:
             raise errors.from_response(response.status, content)
         return errors.decode(content)

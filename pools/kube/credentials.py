@@ -1,6 +1,10 @@
 """One client configuration per set of credentials; the library's shared default is never touched."""
 
+import ssl
+import tempfile
+import threading
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -21,6 +25,20 @@ if TYPE_CHECKING:
 
 CONNECTIONS = 32
 RELOAD_SECONDS = 300
+_loading = threading.Lock()  # The library shares its temporary files between loads.
+
+
+@dataclass(frozen=True)
+class Session:
+    """What a request needs."""
+
+    client: RESTClientObject
+    tls: ssl.SSLContext
+    headers: dict[str, str]
+
+    @property
+    def host(self) -> str:
+        return self.client.configuration.host
 
 
 @dataclass(frozen=True)
@@ -33,20 +51,39 @@ class Credentials:
     def of(cls, pool: "Pool") -> "Credentials":
         return cls(pool.credentials, pool.kubeconfig, pool.kubeconfig_file)
 
-    @property
-    def may_block(self) -> bool:
-        """Whether using them can run an exec plugin."""
-        return self.source == "file"
-
-    def client(self) -> RESTClientObject:
-        # The operator may replace a file at any time, so it is read again now and then.
-        period = int(time.monotonic() // RELOAD_SECONDS) if self.source == "file" else 0
+    def session(self, timeout: float) -> Session:
+        pending = self.begin()
         try:
-            return _client(self, period)
+            return pending.result(timeout)
+        except TimeoutError as error:
+            pending.cancel()
+            raise Unreachable(_("The kubeconfig's exec plugin did not answer in time.")) from error
+
+    def begin(self) -> "Future[Session]":
+        """A file's exec plugin can hang, so each file has a thread of its own. The rest are ready at once."""
+        if self.source == "file":
+            return _thread_for(self.file_name).submit(self._open)
+        ready: Future[Session] = Future()
+        with _loading:
+            ready.set_result(self._open())
+        return ready
+
+    def _open(self) -> Session:
+        try:
+            client, tls = _load(self, self._version())
+            token = client.configuration.get_api_key_with_prefix("BearerToken")
         except (loaders.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, KeyError) as error:
             # A parser's message quotes the file, and with it the secrets.
             cause = error if isinstance(error, loaders.ConfigException) else type(error).__name__
             raise Unreachable(_("The credentials cannot be loaded: %(cause)s") % {"cause": cause}) from error
+        headers = {"Accept": "application/json, */*", "User-Agent": "trainshed"}
+        return Session(client, tls, headers | {"Authorization": token.strip()} if token else headers)
+
+    def _version(self) -> tuple[float, ...]:
+        """A file is read again when it changes, and now and then for the files that it names."""
+        if self.source != "file":
+            return ()
+        return (placed_folder() / self.file_name).stat().st_mtime, time.monotonic() // RELOAD_SECONDS
 
 
 def placed_files() -> list[str]:
@@ -58,23 +95,41 @@ def placed_folder() -> Path:
     return settings.DATA_DIR / "kubeconfigs"
 
 
-def headers(configuration: Configuration) -> dict[str, str]:
-    token = configuration.get_api_key_with_prefix("BearerToken")
-    common = {"Accept": "application/json, */*", "User-Agent": "trainshed"}
-    return common | {"Authorization": token.strip()} if token else common
+@lru_cache(maxsize=128)
+def _thread_for(_file_name: str) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, "kubeconfig")
 
 
 @lru_cache(maxsize=128)
-def _client(credentials: Credentials, _period: int) -> RESTClientObject:
+def _load(credentials: Credentials, _version: tuple) -> tuple[RESTClientObject, ssl.SSLContext]:
     # No retries: callers have deadlines of their own, and this also stops redirects being followed.
     configuration = Configuration(retries=False, connection_pool_maxsize=CONNECTIONS)
     configuration.keep_alive = True
-    if credentials.source == "in_cluster":
-        loaders.load_incluster_config(configuration)
-    elif credentials.source == "file":
-        path = placed_folder() / credentials.file_name
-        loaders.load_kube_config(str(path), client_configuration=configuration, persist_config=False)
-    else:
-        document = orjson.loads(credentials.kubeconfig)
-        loaders.load_kube_config_from_dict(document, client_configuration=configuration, persist_config=False)
-    return RESTClientObject(configuration)
+    # The library writes client keys to files. These last only until the TLS context has read them.
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"client_configuration": configuration, "persist_config": False, "temp_file_path": folder}
+        if credentials.source == "in_cluster":
+            loaders.load_incluster_config(configuration)
+        elif credentials.source == "file":
+            loaders.load_kube_config(str(placed_folder() / credentials.file_name), **options)
+        else:
+            loaders.load_kube_config_from_dict(orjson.loads(credentials.kubeconfig), **options)
+        tls = _tls_context(configuration)
+    if credentials.source == "file" and not (configuration.api_key or configuration.cert_file):
+        raise Unreachable(
+            _("The kubeconfig gave no credentials. If its plugin failed, the server's log says why.")
+        )
+    configuration.ssl_ca_cert = configuration.cert_file = configuration.key_file = None
+    client = RESTClientObject(configuration)
+    client.pool_manager.connection_pool_kw["ssl_context"] = tls
+    return client, tls
+
+
+def _tls_context(configuration: Configuration) -> ssl.SSLContext:
+    tls = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # From Python 3.13 it refuses authorities that kubectl takes.
+    if configuration.cert_file:
+        tls.load_cert_chain(configuration.cert_file, configuration.key_file)
+    if not configuration.verify_ssl:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    return tls

@@ -1,12 +1,12 @@
 """The library's asyncio transport, set up for a thousand long streams."""
 
 import aiohttp
-from kubernetes import client as blocking
 from kubernetes.aio.client import Configuration
 from kubernetes.aio.client.rest import RESTClientObject
 from kubernetes.client.rest import should_bypass_proxies
 
 from pools.kube import errors
+from pools.kube.credentials import Session
 from pools.kube.shell import PROTOCOL
 
 READ_BYTES = 16 * 1024  # The default of 2 MB a stream costs hundreds of MB over a thousand streams.
@@ -14,10 +14,9 @@ HEARTBEAT_SECONDS = 30
 
 
 class Transport(RESTClientObject):
-    def __init__(self, loaded: blocking.Configuration) -> None:
-        configuration = Configuration()
-        for name in ("host", "ssl_ca_cert", "cert_file", "key_file", "verify_ssl", "tls_server_name"):
-            setattr(configuration, name, getattr(loaded, name))
+    def __init__(self, session: Session) -> None:
+        loaded, configuration = session.client.configuration, Configuration()
+        configuration.tls_server_name = loaded.tls_server_name
         direct = should_bypass_proxies(loaded.host, loaded.no_proxy or "")
         configuration.proxy = None if direct else loaded.proxy
         configuration.connection_pool_maxsize = 0  # Otherwise the 101st stream waits for ever.
@@ -27,6 +26,7 @@ class Transport(RESTClientObject):
             "middlewares": [_raise_for_status],
         }
         super().__init__(configuration)
+        self.ssl_context = session.tls
 
     async def websocket(self, url: str, headers: dict[str, str]) -> aiohttp.ClientWebSocketResponse:
         # The library's WsApiClient would ignore the kubeconfig's proxy and TLS server name.

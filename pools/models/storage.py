@@ -64,8 +64,8 @@ class Storage(Named):
     cluster_endpoint = models.CharField(_("in-cluster endpoint"), max_length=500, blank=True)
     region = models.CharField(_("region"), max_length=63, blank=True, validators=[validators.region])
     addressing = models.CharField(_("addressing"), max_length=8, choices=Addressing, default=Addressing.PATH)
-    access_key = EncryptedTextField(_("access key"), blank=True)
-    secret_key = EncryptedTextField(_("secret key"), blank=True)
+    access_key = EncryptedTextField(_("access key"), blank=True, validators=[validators.access_key])
+    secret_key = EncryptedTextField(_("secret key"), blank=True, validators=[validators.access_key])
 
     class Meta:
         ordering = ["name"]

@@ -1,5 +1,6 @@
 """Checks a profile that an admin wrote, so that a slip shows on saving and not in every later job."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -35,10 +36,9 @@ def clean_settings(data: Any) -> dict:
         profile.shm_size = profile.shm_size and format_bytes(parse_bytes(profile.shm_size))
     except ValueError as error:
         raise ValidationError(f"shm_size: {error}") from error
-    try:
-        return profile.model_dump(mode="json", exclude_defaults=True)
-    except ValueError as error:
-        raise ValidationError(_("pod_patch: only text, numbers, lists and mappings can be used.")) from error
+    if "\\u0000" in json.dumps(data):
+        raise ValidationError(_("A profile cannot hold a NUL character."))
+    return profile.model_dump(mode="json", exclude_defaults=True)
 
 
 def _keys(pairs: dict[str, str]) -> None:

@@ -1,14 +1,19 @@
 """Pools for tests that need no cluster."""
 
+import atexit
 import json
+import socket
 
 from pools.capacity import Node, sources
 from pools.models import Pool, Profile
 from pools.sizes import Size
 
 GIB = 1024**3
-# Port 1 of this machine refuses at once.
-DEAD_SERVER = "https://127.0.0.1:1"
+# A port that is held but not listened on refuses at once.
+_held = socket.socket()
+_held.bind(("127.0.0.1", 0))
+atexit.register(_held.close)
+DEAD_SERVER = f"https://127.0.0.1:{_held.getsockname()[1]}"
 
 
 def kubeconfig(server=DEAD_SERVER, user=None, namespace=None, **cluster):

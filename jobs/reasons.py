@@ -64,6 +64,7 @@ WORDING: dict[Fault, dict[str, Any]] = {
         "time_limit": _("The job reached its time limit of %(seconds)s s."),
     },
     Fault.PROGRAM: {
+        "diagnosed": "%(diagnosis)s %(cause)s",
         "exit": _("%(instance)s ended with exit code %(code)s."),
         "signal": _("%(instance)s was ended by %(signal)s (exit code %(code)s)."),
         "oom": _("%(instance)s ran out of memory: its limit is %(limit)s."),
@@ -102,9 +103,17 @@ class Reason:
         args = self.args
         if "cause" in args:
             args = args | {"cause": Reason(*args["cause"]).sentence}
+        if self.code == "diagnosed":
+            from jobs.diagnosis.causes import (
+                sentence_of,
+            )  # That package imports the models, which import this.
+
+            args = args | {"diagnosis": sentence_of(args["code"], args["rank"], args["detail"])}
         return (str(WORDING[self.fault][self.code]) % args).strip()
 
 
 def because(code: str, /, cause: Reason | None = None, **args: Any) -> Reason:
     """A reason with the arguments that its sentence names. `cause` is another one, quoted inside it."""
+    # PostgreSQL's JSON has no place for NUL, and these texts come from programs' output.
+    args = {name: each.replace("\0", "") if isinstance(each, str) else each for name, each in args.items()}
     return Reason(code, args if cause is None else args | {"cause": [cause.code, cause.args]})

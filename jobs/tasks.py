@@ -6,6 +6,7 @@ from celery import shared_task
 
 from accounts.hints import hint
 from jobs.admission import admitter
+from jobs.files import uploads
 from jobs.lifecycle import reconcile as reconciler
 from jobs.lifecycle import removal
 from jobs.lifecycle.agenda import kick
@@ -13,8 +14,6 @@ from jobs.models import Job, State
 from jobs.notifications import outbox
 from jobs.watcher import health
 from pools.models import Allocation, Pool
-
-__all__ = ["admit", "deliver_notice", "kick", "reconcile", "remove_orphans", "sweep"]
 
 _admitting, _next_in_line = threading.Lock(), threading.Lock()
 
@@ -58,3 +57,8 @@ def remove_orphans(pool_name: str) -> None:
 @shared_task
 def deliver_notice(notice_id: str) -> None:
     outbox.deliver(notice_id)
+
+
+@shared_task
+def remove_unused_uploads() -> None:
+    uploads.remove_unused()

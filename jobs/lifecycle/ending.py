@@ -3,15 +3,18 @@
 from datetime import timedelta
 from functools import cached_property
 
+from jobs.diagnosis import Diagnosis, diagnose
+from jobs.diagnosis.causes import sentence_of
 from jobs.lifecycle import recovery
 from jobs.lifecycle.agenda import kick_admitter
 from jobs.lifecycle.decide import Facts, first_failure
 from jobs.lifecycle.ledger import Ledger
 from jobs.lifecycle.signals import send_job_event
 from jobs.models import Job
-from jobs.reasons import Fault, because
-from jobs.states import FINAL_STATES, State, Step
+from jobs.reasons import Fault, Reason, because
+from jobs.states import FINAL_STATES, InstanceState, State, Step
 from pools.models import Allocation
+from pools.signals import hint_pools
 
 # A retained container's log has no end to wait for.
 RETAINED_LOG_SECONDS = 3
@@ -51,8 +54,10 @@ class Ending:
         if attempt.concluded_at or attempt.state not in FINAL_STATES or not self._logs_are_in():
             return
         culprit, infrastructure = first_failure(self.facts.instances), False
-        if attempt.why.fault is Fault.PROGRAM and culprit:
-            attempt.why = culprit.why
+        if attempt.why.fault is Fault.PROGRAM:
+            diagnosis = diagnose(attempt, self.facts.instances)
+            culprit, infrastructure = diagnosis.instance or culprit, diagnosis.infrastructure
+            self._blame(diagnosis)
         attempt.retry = self.another_may_follow and recovery.should_retry(
             self.plan.spec, attempt.why, self.failures, infrastructure
         )
@@ -78,9 +83,22 @@ class Ending:
         if (cleared or given_up) and held.exists():
             self.ledger.also(lambda: held.update(released_at=self.clock.now))
             self.ledger.also(kick_admitter)
+            self.ledger.also(lambda: hint_pools(self.job.pools.all()))
         if cleared == pools and attempt.concluded_at:
             attempt.released_at = self.clock.now
             self.ledger.note(because("released"))
+
+    def _blame(self, diagnosis: Diagnosis) -> None:
+        """The first failure to be reported may be only an echo of the one that the logs show."""
+        instance = diagnosis.instance
+        if instance is None:
+            return
+        failed = instance.state == InstanceState.FAILED
+        if failed:
+            self.attempt.why = instance.why
+        found = {"code": diagnosis.cause, "rank": instance.rank, "detail": diagnosis.detail}
+        if sentence_of(diagnosis.cause, instance.rank, diagnosis.detail):
+            self.attempt.diagnosed = because("diagnosed", instance.why if failed else Reason(), **found).args
 
     def _retention_seconds(self) -> int:
         retention, state = self.plan.spec.retention, self.attempt.state

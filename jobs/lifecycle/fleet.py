@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from jobs.files.commits import pools_sharing
 from jobs.findings import Invalid
 from jobs.launch import secret_values
 from jobs.lifecycle.decide import KILL_MARGIN_SECONDS, Facts
@@ -109,7 +110,9 @@ class Fleet:
             absorb(instance, view, self.attempt, self.clock.now)
         for seen in view.sightings.values():
             if seen.commit and name not in self.job.commits:
-                self.job.commits = self.job.commits | {name: seen.commit}
+                self.job.commits = (
+                    dict.fromkeys(pools_sharing(self.plan.spec, name), seen.commit) | self.job.commits
+                )
             if seen.unsure:
                 self.clock.wake_in(RETRY_SECONDS)
         # No watch tells of an operator's conditions, or of a queue's.

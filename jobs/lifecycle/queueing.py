@@ -11,6 +11,7 @@ from jobs.plan import Launch, Placement
 from jobs.reasons import because
 from jobs.states import State
 from pools.models import Allocation
+from pools.signals import hint_pools
 
 
 def wait_for_admission(job: Job, attempt: Attempt, clock: Clock, ledger: Ledger) -> None:
@@ -45,3 +46,4 @@ def _admit(job: Job, attempt: Attempt, placements: dict[str, dict], now: datetim
     job.why = attempt.why = because("admitted")
     job.waiting = {}
     ledger.also(lambda: Instance.objects.bulk_create(instances))
+    ledger.also(lambda: hint_pools(job.pools.all()))

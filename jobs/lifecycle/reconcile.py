@@ -127,16 +127,16 @@ def _publish(job: Job, attempt: Attempt, ending: Ending) -> None:
     if attempt.state != State.RUNNING:
         job.hung_since = None
     if attempt.state not in FINAL_STATES or (job.finished and job.state == attempt.state):
-        job.state, job.why = attempt.state, attempt.why
+        job.state, job.why = attempt.state, attempt.best_reason
     elif job.finished:
         return
     elif ending.another_may_follow:
-        job.state, job.why = State.STOPPING, because("clearing", cause=attempt.why)
+        job.state, job.why = State.STOPPING, because("clearing", cause=attempt.best_reason)
     elif attempt.state == State.STOPPED or (job.stop_requested_at and job.state == State.STOPPING):
         _finish(job, State.STOPPED, because("stopped"))
         attempt.why = job.why if attempt.state == State.STOPPED else attempt.why
     else:
-        _finish(job, attempt.state, attempt.why)
+        _finish(job, attempt.state, attempt.best_reason)
 
 
 def _try_again(job: Job, facts: Facts, ledger: Ledger) -> None:

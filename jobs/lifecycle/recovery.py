@@ -47,5 +47,5 @@ def queue_next_attempt(job: Job, failed: Attempt, spec: JobSpec, now: datetime, 
     launch.commits = job.commits
     pause = backoff_seconds(spec, failed.number)
     job.attempt_number, job.state, job.not_before = number, State.QUEUED, now + timedelta(seconds=pause)
-    job.why = because("retrying", attempt=number, seconds=pause, cause=failed.why)
+    job.why = because("retrying", attempt=number, seconds=pause, cause=failed.best_reason)
     ledger.also(lambda: Attempt.objects.create(job=job, number=number, launch=launch.model_dump(mode="json")))

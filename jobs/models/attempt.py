@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from jobs.models.explained import Explained
 from jobs.models.job import Job
+from jobs.reasons import Reason
 from jobs.states import ENDED_INSTANCE_STATES, InstanceState, State, Step
 
 
@@ -13,6 +14,7 @@ class Attempt(Explained):
     number = models.PositiveIntegerField(default=1)
     launch = models.JSONField(default=dict)  # The spec with the pools' settings frozen in.
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    diagnosed = models.JSONField(null=True, blank=True)  # The arguments of the reason found in its logs.
     retry = models.BooleanField(default=False)  # Another attempt follows this one.
     unreachable = models.JSONField(default=dict, blank=True)  # Since when, by pool name.
     steps = models.JSONField(default=dict, blank=True)  # When each Step was taken, by pool name.
@@ -37,6 +39,10 @@ class Attempt(Explained):
 
     def __str__(self) -> str:
         return f"{self.job_id} attempt {self.number}"
+
+    @property
+    def best_reason(self) -> Reason:
+        return Reason("diagnosed", self.diagnosed) if self.diagnosed else self.why
 
     def step_at(self, pool: str, step: Step) -> datetime | None:
         at = self.steps.get(pool, {}).get(step)

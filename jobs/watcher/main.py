@@ -19,6 +19,7 @@ TICK_SECONDS = 0.5
 RECONNECT_SECONDS = 1
 EVENT_BATCH_SECONDS = 0.5
 ORPHAN_SECONDS = 300
+TIDY_SECONDS = 3600
 
 
 class Watcher:
@@ -36,6 +37,7 @@ class Watcher:
                 self.tasks.create_task(self.kicker.run())
                 self.tasks.create_task(repeat(self._tick, TICK_SECONDS))
                 self.tasks.create_task(repeat(self._sweep, health.BEAT_SECONDS))
+                self.tasks.create_task(repeat(self._tidy, TIDY_SECONDS))
         finally:
             await in_database(health.forget)
 
@@ -52,6 +54,9 @@ class Watcher:
     async def _sweep(self) -> None:
         await in_database(health.beat, health.WATCHER)
         await in_database(send, "sweep")
+
+    async def _tidy(self) -> None:
+        await in_database(send, "remove_unused_uploads")
 
     async def _follow(self, pool: Pool, installation: str) -> None:
         was_reachable = pool.reachable

@@ -36,7 +36,7 @@ class Run:
     def says(self, text):
         def said():
             job = self.job
-            assert text in job["reason"]
+            assert text in job["reason"], f"{job['state']}: {job['reason']}"
             return job
 
         return eventually(said)

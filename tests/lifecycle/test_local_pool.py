@@ -6,6 +6,7 @@ import pytest
 from tests.harness.waiting import eventually
 from tests.lifecycle.runs import FOREVER, SAVES_ON_SIGTERM, Run, task
 
+ECC_ERROR = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
 STARTS_A_SESSION = "import subprocess as s; print(s.Popen(['sleep', '600'], start_new_session=True).pid)"
 
 
@@ -31,7 +32,10 @@ def runs(console):
         "retained": run(on_rank_0(FOREVER, "exit 4"), 2, retention=kept),
         "expires": run("true", retention={"when": "always", "seconds": 2}),
         "not retained": run("true", retention=kept),
-        "bug": run("exit 1", retries=at_once),
+        "bug": run("python3 -c 'import absent'", retries=at_once),
+        "hardware": run(
+            f'[ "$TRAINSHED_ATTEMPT" = 2 ] || {{ echo "{ECC_ERROR}"; exit 1; }}', retries=at_once
+        ),
         "second try": run(
             'echo try $TRAINSHED_ATTEMPT; [ "$TRAINSHED_ATTEMPT" = 2 ]',
             retries=at_once | {"on_user_error": True},
@@ -127,6 +131,7 @@ def test_retention_ends_by_itself_and_follows_the_result(runs, name, kept):
     ("name", "attempts"),
     [
         ("bug", ["failed"]),
+        ("hardware", ["failed", "succeeded"]),
         ("second try", ["failed", "succeeded"]),
         ("never works", ["failed", "failed"]),
         ("killed", ["failed", "succeeded"]),
@@ -138,6 +143,11 @@ def test_faults_are_retried_up_to_the_limit_but_bugs_only_on_request(runs, name,
     assert [
         each["state"] for each in sorted(runs[name].rows("attempts"), key=lambda row: row["number"])
     ] == attempts
+
+
+def test_the_reason_names_the_cause_in_the_log_and_the_exit_code(runs):
+    reason = runs["bug"].released()["reason"]
+    assert "absent" in reason and reason.endswith("exit code 1.")
 
 
 def test_each_attempt_keeps_its_own_instances_and_logs(runs):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jobs.plan import Address, InstancePlan, Plan
 from jobs.render.files import WRAPPER, control_files
+from jobs.render.local_files import preparation
 from jobs.render.variables import plain_variables, secret_names
 
 
@@ -29,4 +30,5 @@ def instance_to_process(plan: Plan, instance: InstancePlan, folder: Path, secret
         "TRAINSHED_STATE": str(folder),
     }
     files = {folder / path: text for path, text in control_files(plan, instance.pool).items()}
-    return Process(["/bin/sh", str(folder / WRAPPER), instance.command], env, files)
+    before, scripts = preparation(plan, instance, folder, secrets)
+    return Process([*before, "/bin/sh", str(folder / WRAPPER), instance.command], env, files | scripts)

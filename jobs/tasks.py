@@ -1,6 +1,7 @@
 """Celery's tasks. Each is short and may run twice, or not at all: the database says what is still to do."""
 
 import threading
+from datetime import datetime
 
 from celery import shared_task
 
@@ -9,7 +10,7 @@ from jobs.admission import admitter
 from jobs.files import uploads
 from jobs.lifecycle import reconcile as reconciler
 from jobs.lifecycle import removal
-from jobs.lifecycle.agenda import kick
+from jobs.lifecycle.agenda import kick, resend_lost
 from jobs.models import Job, State
 from jobs.notifications import outbox
 from jobs.watcher import health
@@ -40,8 +41,9 @@ def admit() -> None:
 
 
 @shared_task
-def sweep() -> None:
+def sweep(sent_at: str) -> None:
     health.beat(health.WORKER)
+    resend_lost(datetime.fromisoformat(sent_at))
     outbox.resend_due()
     removal.release_stray_allocations()
     if Job.objects.filter(state=State.QUEUED).exists():

@@ -5,12 +5,12 @@
 """
 
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from celery import current_app
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import QuerySet
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
@@ -18,7 +18,8 @@ from jobs.models import Job
 
 logger = logging.getLogger(__name__)
 
-RESEND_AFTER = timedelta(seconds=5)
+IN_FLIGHT = timedelta(seconds=2)
+BATCH = 500
 
 
 def send(task: str, *args: str) -> None:
@@ -38,12 +39,22 @@ def kick_admitter() -> None:
     transaction.on_commit(partial(send, "admit"))
 
 
-def kick_overdue() -> None:
-    """Send for the jobs whose time has come, and again for those whose message or worker was lost."""
+def kick_due() -> None:
+    """Send for the jobs whose time has come, which include those whose worker died in a pass."""
+    _send_for(Job.objects.filter(wake_at__lte=timezone.now(), kicked_at=None))
+
+
+def resend_lost(queue_read_up_to: datetime) -> None:
+    """Messages are taken in order, so one older than the worker's latest is lost, not merely late.
+
+    Going by age alone would answer a backlog with more messages.
+    """
+    _send_for(Job.objects.filter(kicked_at__lte=queue_read_up_to - IN_FLIGHT))
+
+
+def _send_for(jobs: QuerySet[Job]) -> None:
     now = timezone.now()
-    due = Q(wake_at__lte=now, kicked_at=None) | Q(kicked_at__lte=now - RESEND_AFTER)
-    overdue = Job.objects.filter(due).exclude(lease_until__gt=now).order_by()
-    job_ids = list(overdue.values_list("pk", flat=True)[:500])
+    job_ids = list(jobs.exclude(lease_until__gt=now).order_by().values_list("pk", flat=True)[:BATCH])
     if job_ids:
         Job.objects.filter(pk__in=job_ids).update(kicked_at=now)
     for job_id in job_ids:

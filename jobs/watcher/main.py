@@ -3,7 +3,9 @@
 import asyncio
 from datetime import datetime
 
-from jobs.lifecycle.agenda import kick_overdue, send
+from django.utils import timezone
+
+from jobs.lifecycle.agenda import kick_due, send
 from jobs.logs.collector import Collector
 from jobs.models import Job, State
 from jobs.watcher import health, processes
@@ -49,11 +51,11 @@ class Watcher:
             if pool := await in_database(Pool.objects.filter(pk=key[0]).select_related("profile").first):
                 installation = await in_database(installation_id)
                 self.pools[key] = self.tasks.create_task(self._follow(pool, installation))
-        await in_database(kick_overdue)
+        await in_database(kick_due)
 
     async def _sweep(self) -> None:
         await in_database(health.beat, health.WATCHER)
-        await in_database(send, "sweep")
+        await in_database(send, "sweep", timezone.now().isoformat())
 
     async def _tidy(self) -> None:
         await in_database(send, "remove_unused_uploads")

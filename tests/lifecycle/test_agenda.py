@@ -6,7 +6,7 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from jobs.lifecycle.agenda import kick, kick_overdue
+from jobs.lifecycle.agenda import kick, kick_due, resend_lost
 from jobs.lifecycle.lease import LeaseLost, lease_on
 from jobs.lifecycle.ledger import Ledger
 from jobs.lifecycle.removal import release_stray_allocations
@@ -41,12 +41,13 @@ def test_a_kick_during_a_pass_is_answered_by_another_pass(job, sent):
     assert sent == [("reconcile", job.pk)]
 
 
-def test_the_sweep_sends_a_lost_message_again(job, sent):
+def test_the_sweep_sends_a_lost_message_again_but_not_a_late_one(job, sent):
+    sweep_sent_at = timezone.now()
     kick(job.pk)
-    kick_overdue()
-    assert sent == []
-    with later(6):
-        kick_overdue()
+    with later(600):
+        resend_lost(sweep_sent_at)
+        assert sent == []
+        resend_lost(timezone.now())
     assert sent == [("reconcile", job.pk)]
 
 
@@ -55,7 +56,7 @@ def test_a_stalled_worker_is_replaced_and_can_then_write_nothing(job, sent):
     with lease_on(job.pk) as stalled:
         ledger = Ledger(job, stalled)
         with later(16):
-            kick_overdue()
+            kick_due()
             assert sent == [("reconcile", job.pk)]
             with lease_on(job.pk) as successor:
                 assert successor

@@ -198,6 +198,12 @@ def test_a_job_outlives_its_console_and_gets_its_own_cards_but_no_secrets(start_
     assert ends_meanwhile.logs() == "4,5/\n1\n2\n3\n"
     waits.wait("succeeded")
     assert goes_on.job["state"] == "running"
+
+    # The stop's message is lost with Redis, and nobody is there to take it.
+    worker = console.part("worker")
+    worker.suspend()
     goes_on.ask("stop")
+    for part in (console.part("redis"), console.part("watcher"), worker):
+        part.kill()
     assert goes_on.released()["state"] == "stopped"
     assert goes_on.logs() == "6\nup\n"

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from accounts.models import Workspace
 from jobs import examples
 from jobs.admission.waiting import room
+from jobs.files.tokens import token_names
 from jobs.preflight.rules import legal_card_counts
 from jobs.wizard.draft import Draft, TaskDraft
 from jobs.wizard.fields import Text
@@ -15,8 +16,6 @@ from jobs.wizard.task_form import CUSTOM_SIZE, TaskForm
 from pools.flavors import describe
 from pools.models import Pool
 from pools.snapshot import PoolSnapshot
-
-Choices = list[tuple[str, str]]
 
 
 def offer_from_pool(
@@ -28,7 +27,7 @@ def offer_from_pool(
     free = room(pool, workspace, sizes) if pool else [None]
     offer_sizes(draft, task, snapshot, dict(zip(["", *snapshot.flavors], free, strict=True)), afresh)
     offer_storage(task, snapshot)
-    offer_code(task.form, snapshot)
+    offer_code(task.form, snapshot, token_names(draft.user, workspace))
     if snapshot.local:
         cast(Text, task.form.fields["image"]).needed = False
         task.form.fields["image"].widget.attrs["placeholder"] = _("Not needed")
@@ -77,7 +76,9 @@ def size_label(name: str, size: str, free: int | None) -> str:
 
 
 def offer_storage(task: TaskDraft, pool: PoolSnapshot) -> None:
-    mountable = [each for each in pool.storage.values() if each.mountable]
+    mountable = [
+        each for each in pool.storage.values() if (each.type == "host" if pool.local else each.mountable)
+    ]
     task.has_storage = bool(mountable)
     task.has_bucket = any(each.type == "bucket" for each in pool.storage.values())
     for mount in (*task.mounts, task.new_mount):
@@ -88,7 +89,7 @@ def offer_storage(task: TaskDraft, pool: PoolSnapshot) -> None:
     task.form.offer("code__storage", [("", _("Choose…")), *((each.name, each.name) for each in mountable)])
 
 
-def offer_code(form: TaskForm, pool: PoolSnapshot) -> None:
+def offer_code(form: TaskForm, pool: PoolSnapshot, tokens: list[str]) -> None:
     sources = [
         ("", _("None") if pool.local else _("None: it is in the image")),
         ("upload", _("Upload")),
@@ -98,7 +99,7 @@ def offer_code(form: TaskForm, pool: PoolSnapshot) -> None:
         ("example", _("Example")),
     ]
     form.offer("code__source", sources)
-    form.offer("code__token", [("", _("None: it is public"))])
+    form.offer("code__token", [("", _("None: it is public")), *((name, name) for name in tokens)])
     form.choose(
         "code__example", [(name, each.spec["name"]) for name, each in examples.catalogue().items()], False
     )

@@ -48,7 +48,9 @@ def test_nothing_typed_is_lost_to_an_error_a_redraw_a_reload_or_the_back_button(
 
     for name, value in (("GREETING", "你好"), ("DROPPED", "x"), ("TOKEN", "swordfish")):
         press(page, "Add a variable")
-        page.keyboard.type(f"{name}\t{value}")
+        page.keyboard.type(name)
+        page.keyboard.press("Tab")
+        page.keyboard.type(value)
     page.get_by_label("Secret").last.check()
     page.get_by_label("Remove this variable").nth(1).click()
     page.get_by_text("Paste several at once").click()

@@ -128,6 +128,7 @@ document.addEventListener("input", ({ target }) => {
 });
 
 document.addEventListener("click", (event) => {
+  if (event.target.closest("[data-reshapes-on-return]")) addEventListener("focus", () => redraw("reshape"), { once: true });
   const link = event.target.closest("[data-go-to]");
   if (!link) return;
   event.preventDefault();
@@ -136,7 +137,7 @@ document.addEventListener("click", (event) => {
 });
 
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.form === wizard()) redraw("review");
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.form === wizard()) wizard().requestSubmit();
 });
 
 document.addEventListener("wizard:reshape", () => redraw("reshape"));

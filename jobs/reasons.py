@@ -25,6 +25,7 @@ WORDING: dict[Fault, dict[str, Any]] = {
         "submitted": _("Submitted by %(user)s."),
         "queued": _("Waiting for its turn."),
         "retrying": _("Attempt %(attempt)s will start after a pause of %(seconds)s s. %(cause)s"),
+        "failing": _("%(cause)s The job is being wound down, and its logs read for the cause."),
         "clearing": _("%(cause)s The attempt is being wound down, and another may follow."),
         "admitted": _("Admitted. Its instances are being created."),
         "starting": _("Starting: %(ready)s of %(total)s instances are up."),

@@ -18,6 +18,7 @@ from pools.signals import hint_pools
 
 # A retained container's log has no end to wait for.
 RETAINED_LOG_SECONDS = 3
+BLAME_WAIT_SECONDS = 15
 
 
 class Ending:
@@ -36,6 +37,14 @@ class Ending:
         if self.attempt.concluded_at:
             return self.attempt.retry
         return recovery.may_retry(self.plan.spec, self.attempt.why, self.failures)
+
+    @property
+    def blame_is_open(self) -> bool:
+        """The first exit to be reported is often an echo, so the result waits a little for the logs."""
+        attempt = self.attempt
+        if attempt.why.fault is not Fault.PROGRAM or attempt.concluded_at or attempt.retained_until:
+            return False
+        return not self.clock.passed(attempt.finished_at, BLAME_WAIT_SECONDS)
 
     def halt(self) -> None:
         """End the commands, and the containers too unless they are retained."""

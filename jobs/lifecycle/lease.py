@@ -3,11 +3,11 @@
 import secrets
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db import connection
+from django.db import DatabaseError, connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -63,8 +63,7 @@ def lease_on(job_id: str) -> Iterator[Lease | None]:
 
 
 def _keep(lease: Lease, done: threading.Event) -> None:
-    try:
-        while not done.wait(RENEW_SECONDS) and lease.renew():
-            pass
-    finally:
+    while not done.wait(RENEW_SECONDS):
+        with suppress(DatabaseError):  # If the lease lapses for it, the pass finds out when it writes.
+            lease.renew()
         connection.close()

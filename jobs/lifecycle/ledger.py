@@ -76,7 +76,8 @@ class Ledger:
         self._events, self._extras = [], []
 
     def _changes(self, row: models.Model) -> dict[str, Any]:
-        return {name: value for name, value in _values(row).items() if value != self._saved[row][name]}
+        saved = self._saved[row]
+        return {name: value for name, value in _values(row).items() if value != saved[name]}
 
 
 def _values(row: models.Model) -> dict[str, Any]:

@@ -132,6 +132,8 @@ def _publish(job: Job, attempt: Attempt, ending: Ending) -> None:
         return
     elif ending.another_may_follow:
         job.state, job.why = State.STOPPING, because("clearing", cause=attempt.best_reason)
+    elif ending.blame_is_open and not job.stop_requested_at:
+        job.state, job.why = State.STOPPING, because("failing", cause=attempt.why)
     elif attempt.state == State.STOPPED or (job.stop_requested_at and job.state == State.STOPPING):
         _finish(job, State.STOPPED, because("stopped"))
         attempt.why = job.why if attempt.state == State.STOPPED else attempt.why

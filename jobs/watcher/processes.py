@@ -1,5 +1,6 @@
 """The local pool's counterpart of a pod watch: it looks at the instances' folders."""
 
+import asyncio
 import os
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from jobs.logs.collector import Collector
 from jobs.watcher.kicker import Kicker
 
 PAUSE = 0.1
+PAUSE_PER_PROCESS = 0.005
 
 
 class ProcessWatch:
@@ -31,6 +33,7 @@ class ProcessWatch:
             if now != before:
                 self.kicker.kick(job_id)
         self.known = found
+        await asyncio.sleep(len(found) * PAUSE_PER_PROCESS)
 
 
 def _condition(folder: Path) -> tuple[bool, ...] | None:

@@ -94,13 +94,11 @@ async function refresh() {
   loading = true;
   while (stale && !document.hidden) {
     stale = false;
-    try {
-      const { curves, behind } = await getJson(root.dataset.api, { keys: parts.keys.value });
-      [latest, stale, parts.problem.hidden] = [curves, stale || behind, true];
-      draw();
-    } catch (error) {
-      Object.assign(parts.problem, { textContent: error.message, hidden: !error.refused });
-    }
+    const reply = await getJson(root.dataset.api, { keys: parts.keys.value }).catch((error) => error);
+    Object.assign(parts.problem, { textContent: reply.message, hidden: !reply.refused });
+    latest = reply.curves ?? latest;
+    stale ||= reply.behind;
+    draw();
   }
   loading = false;
 }

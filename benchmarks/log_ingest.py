@@ -1,0 +1,115 @@
+"""The collector on 1,024 streams at once: python -m benchmarks.log_ingest [LINES_PER_STREAM]
+
+Another process plays the API server on loopback, without TLS, and sends each stream 20 lines at a time as
+fast as they are taken. Every line reports figures. The time runs until every instance is recorded as drained
+and the curves are saved. Memory is the peak of this whole process, Django included.
+"""
+
+import asyncio
+import json
+import multiprocessing
+import os
+import resource
+import socket
+import sys
+import time
+from datetime import UTC, datetime
+
+import django
+
+from benchmarks.report import figure
+
+STREAMS = 1024
+LINES = int(sys.argv[1]) if sys.argv[1:] else 4000
+LINES_AT_A_TIME = 20
+TARGET_RATE, TARGET_MB = 200_000, 512
+
+
+def serve(listener: socket.socket) -> None:
+    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S}"
+    report = "step={0} loss={1:.4f} accuracy=0.9132 lr=3.0e-04 tokens/s=15873.2 grad_norm=0.81 data=0.012s\n"
+    texts = ["[trainshed] It is starting.\n", *(report.format(step, 1 / step) for step in range(1, LINES))]
+    lines = [f"{now}.{index:09}Z {text}".encode() for index, text in enumerate(texts)]
+    chunks = [b"".join(lines[start : start + LINES_AT_A_TIME]) for start in range(0, LINES, LINES_AT_A_TIME)]
+
+    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n")
+        await everyone.wait()
+        for chunk in (*chunks, b""):
+            writer.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+            await writer.drain()
+            await asyncio.sleep(0)
+        writer.close()
+
+    async def run() -> None:
+        await (await asyncio.start_server(answer, sock=listener, backlog=STREAMS)).serve_forever()
+
+    everyone = asyncio.Barrier(STREAMS)
+    asyncio.run(run())
+
+
+def set_up(port: int) -> tuple:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"  # A scratch data folder.
+    django.setup()
+    from django.core.management import call_command
+
+    from pools import labels
+    from tests.logs.helpers import make_job
+    from tests.pools.factories import make_pool
+
+    call_command("migrate", verbosity=0)
+    kubeconfig = {
+        "clusters": [{"name": "it", "cluster": {"server": f"http://127.0.0.1:{port}"}}],
+        "users": [{"name": "it", "user": {"token": "none"}}],
+        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+        "current-context": "it",
+    }
+    pool, job = make_pool("loopback", kubeconfig=json.dumps(kubeconfig)), make_job(STREAMS, pool="loopback")
+    pods = [
+        {
+            "metadata": {"name": each.name, "uid": each.name, "labels": {labels.JOB: job.id, labels.ATTEMPT: "1"}},
+            "spec": {"containers": [{"name": "main"}]},
+            "status": {"containerStatuses": [{"name": "main", "state": {"terminated": {"startedAt": "then"}}}]},
+        }
+        for each in job.latest_attempt.instances.all()
+    ]
+    return pool, job, pods
+
+
+async def collect(pool, job, pods) -> tuple[float, float]:
+    from jobs.curves.tracker import Tracker
+    from jobs.logs.collector import Collector
+    from jobs.logs.store import Log, attempt_dir
+    from jobs.models import Instance
+
+    collector, directory = Collector(), attempt_dir(job.id, 1)
+    running = asyncio.create_task(collector.run())
+    started, cpu = time.perf_counter(), time.process_time()
+    for pod in pods:
+        collector.pod_seen(pool, pod)
+    while await Instance.objects.filter(logs_drained=False).aexists() or Tracker(directory).cursor < STREAMS * LINES:
+        await asyncio.sleep(0.2)
+    taken = time.perf_counter() - started, time.process_time() - cpu
+    running.cancel()
+    await asyncio.wait([running])
+    assert Log(directory).end == STREAMS * LINES
+    assert Tracker(directory).ranks[0]["loss"].positions[-1] == LINES - 1
+    return taken
+
+
+def main() -> bool:
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    listener = socket.create_server(("127.0.0.1", 0), backlog=STREAMS)
+    multiprocessing.get_context("fork").Process(target=serve, args=[listener], daemon=True).start()
+    seconds, cpu_seconds = asyncio.run(collect(*set_up(listener.getsockname()[1])))
+    rate, megabytes = STREAMS * LINES / seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    figure("Lines for each second of the collector's CPU", f"{STREAMS * LINES / cpu_seconds:,.0f}")
+    work = f"{STREAMS * LINES:,} lines over {STREAMS:,} streams, curves on"
+    fast = figure(work, f"{rate:,.0f} lines/s", f"{TARGET_RATE:,}", rate >= TARGET_RATE)
+    return figure("Peak memory", f"{megabytes:.0f} MB", f"{TARGET_MB} MB", megabytes < TARGET_MB) and fast
+
+
+if __name__ == "__main__":
+    sys.exit(not main())

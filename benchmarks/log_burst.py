@@ -29,7 +29,9 @@ COMMAND = f"sleep 3; seq -f '{TEXT.replace('%07d', '%07.0f')}' {LINES}"
 def with_kubectl(cluster: Cluster) -> tuple[float, int]:
     cluster.kubectl("run", "bare", f"--image={IMAGE}", "--restart=Never", "--", "sh", "-c", COMMAND)
     eventually(lambda: cluster.get("pod", "bare")["status"]["phase"] != "Pending")
-    with subprocess.Popen(cluster.kubectl_argv("logs", "--follow", "bare"), stdout=subprocess.PIPE) as kubectl:
+    with subprocess.Popen(
+        cluster.kubectl_argv("logs", "--follow", "bare"), stdout=subprocess.PIPE
+    ) as kubectl:
         kubectl.stdout.readline()
         started = time.perf_counter()
         lines = 1 + kubectl.stdout.read().count(b"\n")
@@ -68,8 +70,13 @@ def main() -> bool:
     figure("kubectl, share of the lines received", ", ".join(f"{count / LINES:.0%}" for count in received))
     figure("kubectl, microseconds a line", ", ".join(f"{each * 1e6:.1f}" for each in bare))
     figure("Trainshed, microseconds a line", ", ".join(f"{each * 1e6:.1f}" for each in ours))
-    whole = figure(f"Each of {LINES:,} lines exactly once", f"{sum(exact)} of {ROUNDS} runs", "all", all(exact))
-    return figure("Time a line against kubectl, medians", f"{ratio:.2f} times", f"{TARGET}", ratio <= TARGET) and whole
+    whole = figure(
+        f"Each of {LINES:,} lines exactly once", f"{sum(exact)} of {ROUNDS} runs", "all", all(exact)
+    )
+    return (
+        figure("Time a line against kubectl, medians", f"{ratio:.2f} times", f"{TARGET}", ratio <= TARGET)
+        and whole
+    )
 
 
 if __name__ == "__main__":

@@ -68,9 +68,15 @@ def set_up(port: int) -> tuple:
     pool, job = make_pool("loopback", kubeconfig=json.dumps(kubeconfig)), make_job(STREAMS, pool="loopback")
     pods = [
         {
-            "metadata": {"name": each.name, "uid": each.name, "labels": {labels.JOB: job.id, labels.ATTEMPT: "1"}},
+            "metadata": {
+                "name": each.name,
+                "uid": each.name,
+                "labels": {labels.JOB: job.id, labels.ATTEMPT: "1"},
+            },
             "spec": {"containers": [{"name": "main"}]},
-            "status": {"containerStatuses": [{"name": "main", "state": {"terminated": {"startedAt": "then"}}}]},
+            "status": {
+                "containerStatuses": [{"name": "main", "state": {"terminated": {"startedAt": "then"}}}]
+            },
         }
         for each in job.latest_attempt.instances.all()
     ]
@@ -88,7 +94,10 @@ async def collect(pool, job, pods) -> tuple[float, float]:
     started, cpu = time.perf_counter(), time.process_time()
     for pod in pods:
         collector.pod_seen(pool, pod)
-    while await Instance.objects.filter(logs_drained=False).aexists() or Tracker(directory).cursor < STREAMS * LINES:
+    while (
+        await Instance.objects.filter(logs_drained=False).aexists()
+        or Tracker(directory).cursor < STREAMS * LINES
+    ):
         await asyncio.sleep(0.2)
     taken = time.perf_counter() - started, time.process_time() - cpu
     running.cancel()

@@ -32,7 +32,9 @@ print(job.id)
 def write_log(directory: Path) -> int:
     settings.configure(LOG_CAP_BYTES=2 * BYTES)
     writer, size, step = Writer(directory), 0, 0
-    report = b"Step %07d loss=2.3026 accuracy=0.9132 lr=3.0e-04 tokens/s=15873.2 grad_norm=0.81 data=0.012s OK\n"
+    report = (
+        b"Step %07d loss=2.3026 accuracy=0.9132 lr=3.0e-04 tokens/s=15873.2 grad_norm=0.81 data=0.012s OK\n"
+    )
     while size < BYTES:
         texts, times = [report % (step + index) for index in range(4)], [time.time_ns()] * 4
         for rank in range(RANKS - bool(step)):
@@ -52,7 +54,9 @@ def timed(console: Console, work: str, target: int, rounds: int, path: str, line
         taken.append(1000 * (time.perf_counter() - started))
         assert len(reply.json()["lines"]) == lines
     median = statistics.median(taken)
-    return figure(work, f"{median:.0f} ms (at most {max(taken):.0f}, n={rounds})", f"{target} ms", median < target)
+    return figure(
+        work, f"{median:.0f} ms (at most {max(taken):.0f}, n={rounds})", f"{target} ms", median < target
+    )
 
 
 def download(console: Console, path: str, size: int) -> bool:
@@ -65,7 +69,9 @@ def download(console: Console, path: str, size: int) -> bool:
     assert size == 0
     growth = (peak - before) / 2**20
     measured = f"{growth:.0f} MB, in {time.perf_counter() - started:.1f} s"
-    return figure("Download: growth of the web server's memory", measured, f"{GROWTH_MB} MB", growth < GROWTH_MB)
+    return figure(
+        "Download: growth of the web server's memory", measured, f"{GROWTH_MB} MB", growth < GROWTH_MB
+    )
 
 
 def main() -> bool:
@@ -76,10 +82,21 @@ def main() -> bool:
         logs = f"jobs/{job_id}/logs/"
         results = [
             timed(console, "Last 400 lines, merged", TAIL_MS, 21, f"{logs}lines/", 400, limit=400),
-            timed(console, "Last 400 lines of one rank", TAIL_MS, 21, f"{logs}lines/", 400, limit=400, rank=500),
+            timed(
+                console, "Last 400 lines of one rank", TAIL_MS, 21, f"{logs}lines/", 400, limit=400, rank=500
+            ),
             timed(console, "Last lines of the quiet rank", TAIL_MS, 21, f"{logs}lines/", 4, rank=RANKS - 1),
             timed(console, "Search of all, ignoring case", SEARCH_MS, 5, f"{logs}search/", 1, q="the needle"),
-            timed(console, "Search of all, matching case", SEARCH_MS, 5, f"{logs}search/", 1, q="Needle", match_case=True),
+            timed(
+                console,
+                "Search of all, matching case",
+                SEARCH_MS,
+                5,
+                f"{logs}search/",
+                1,
+                q="Needle",
+                match_case=True,
+            ),
             download(console, logs, size),
         ]
     return all(results)

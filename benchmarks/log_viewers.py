@@ -44,9 +44,16 @@ async def view(socket: ClientConnection, cursor: int, since: float) -> list[floa
 async def watch(console: Console, job_id: str, viewers: int) -> list[float]:
     cookie = "; ".join(f"{name}={value}" for name, value in console.session().cookies.items())
     url = f"{console.url.replace('http', 'ws')}/ws/jobs/{job_id}/logs/"
-    options = {"origin": console.url, "additional_headers": {"Cookie": cookie}, "proxy": None, "open_timeout": 120}
+    options = {
+        "origin": console.url,
+        "additional_headers": {"Cookie": cookie},
+        "proxy": None,
+        "open_timeout": 120,
+    }
     async with AsyncExitStack() as stack:
-        sockets = await asyncio.gather(*(stack.enter_async_context(connect(url, **options)) for _ in range(viewers)))
+        sockets = await asyncio.gather(
+            *(stack.enter_async_context(connect(url, **options)) for _ in range(viewers))
+        )
         cursor = console.api.get(f"jobs/{job_id}/logs/lines/").json()["end"]
         seen = await asyncio.gather(*(view(socket, cursor, time.time()) for socket in sockets))
     return [delay for delays in seen for delay in delays]
@@ -62,7 +69,11 @@ def main() -> bool:
             delays = asyncio.run(watch(console, job_id, viewers))
             median, p95 = (1000 * statistics.quantiles(delays, n=20)[index] for index in (9, 18))
             measured = f"{p95:.0f} ms (median {median:.0f}, n={len(delays):,})"
-            results.append(figure(f"Printed to received, p95, viewers: {viewers}", measured, f"{target} ms", p95 < target))
+            results.append(
+                figure(
+                    f"Printed to received, p95, viewers: {viewers}", measured, f"{target} ms", p95 < target
+                )
+            )
     return all(results)
 
 

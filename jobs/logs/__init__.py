@@ -19,6 +19,10 @@ def remove(job_id: str) -> None:
 
 
 def last_output(attempt: "Attempt") -> dict[int, datetime]:
-    """When each rank last printed, by its node's clock. A rank that has printed nothing is absent."""
+    """When each rank's program last printed, by its node's clock. One that never has is absent."""
     marks = load_marks(attempt_dir(attempt.job_id, attempt.number))
-    return {rank: datetime.fromtimestamp(mark.newest / 1e9, UTC) for rank, mark in marks.items() if mark.size}
+    return {
+        rank: datetime.fromtimestamp(mark.spoke_at / 1e9, UTC)
+        for rank, mark in marks.items()
+        if mark.spoke_at
+    }

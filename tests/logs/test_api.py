@@ -122,7 +122,9 @@ def test_pages_and_matches_carry_rank_time_and_source(job):
     assert get(job, "search/", q="HELLO", after=4).json()["next"] is None
 
 
-def test_last_output_is_each_ranks_newest_line(job):
+def test_last_output_is_each_programs_last_line(job):
+    for rank in (0, 3):
+        put(writer_of(job), "[trainshed] Hello.\n", rank, Source.TRAINSHED, NOON + 9 * SECOND)
     times = last_output(job.latest_attempt)
 
     assert {rank: time.isoformat() for rank, time in times.items()} == {

@@ -195,14 +195,21 @@ async def test_a_file_that_is_rotated_away_while_an_older_one_is_read_is_not_los
 ):
     monkeypatch.setattr(container, "BURST_BYTES", 1)
     monkeypatch.setattr(container, "SILENCE_AFTER_BURST_SECONDS", 0.1)
-    second, third = [stamped(10, b"b1\n"), stamped(19, b"b2\n")], [stamped(20, b"c\n")]
-    kubelet.current_files = [second]
+    # Each rotation splits a line. A connection that moves on by itself gives the second half no time.
+    second = [stamped(10, b"ne\n"), stamped(10.1, b"two\n"), stamped(19, b"thr")]
+    third = [stamped(20, b"ee\n"), stamped(20.1, b"four\n")]
+    kubelet.current_files = [second, third] if at_end_of_file == "moves to the newest" else [second]
 
     async def let_the_scout_look():
-        while kubelet.current_files:
+        while second in kubelet.current_files:
             await asyncio.sleep(0)
-        return stamped(9, b"a\n")
+        return stamped(9, b"o")
 
-    ending = {"ends": [], "stalls": [STALL], "moves to the next": second, "moves to the newest": third}
+    ending = {
+        "ends": [],
+        "stalls": [STALL],
+        "moves to the next": [b"ne\n", *second[1:]],
+        "moves to the newest": [b"ee\n", *third[1:]],
+    }
     first = [HELLO, let_the_scout_look, *ending[at_end_of_file]]
-    assert await kubelet.play(first, third) == b"a\nb1\nb2\nc\n"
+    assert await kubelet.play(first, third) == b"one\ntwo\nthree\nfour\n"

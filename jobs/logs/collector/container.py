@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from bisect import bisect_right
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from enum import Enum, auto
@@ -23,8 +22,6 @@ SILENCE_SECONDS = 300.0
 SILENCE_AFTER_BURST_SECONDS = 8.0
 BURST_BYTES = 1024 * 1024
 BEHIND = 2 * SECOND
-# The last lines of one file may be newer than the first of the next, but not by this much.
-FILES_OVERLAP = SECOND
 
 
 class Outcome(Enum):
@@ -62,7 +59,7 @@ class ContainerLog:
     async def read(self) -> Outcome:
         """Store what one connection brings."""
         if self._scout.held:
-            _starts_at, chunk, chunks = self._scout.held.pop(0)
+            *_, chunk, chunks = self._scout.held.pop(0)
         else:
             chunk, chunks = b"", self._connect(since(self.position))
         try:
@@ -79,33 +76,27 @@ class ContainerLog:
     async def _read(self, chunk: bytes | None, chunks: Chunks) -> Outcome:
         parser, replay = Parser(), Replay(self.position)
         self._silence = SILENCE_SECONDS
-        while chunk is not None:
-            texts, times = replay.sift(*parser.feed(chunk))
-            in_order = await self._count_in_order(times)
-            self._take(replay, (texts[:in_order], times[:in_order]))
-            if in_order < len(times):
-                return Outcome.END_OF_FILE
-            await self._wait_for_room()
-            try:
+        try:
+            while chunk is not None:
+                fragments, jumped = await self._scout.keep_order(*replay.sift(*parser.feed(chunk)))
+                self._take(replay, fragments)
+                if jumped:
+                    return Outcome.END_OF_FILE
+                await self._wait_for_room()
                 async with asyncio.timeout(self._silence):
                     chunk = await anext(chunks, None)
-            except TimeoutError:
-                return Outcome.END_OF_FILE if self._silence < SILENCE_SECONDS else Outcome.BROKEN
+        except TimeoutError:
+            if self._silence == SILENCE_SECONDS:
+                return Outcome.BROKEN
+        finally:
+            self._take(replay, self._scout.release())
         self._take(replay, replay.sift(*parser.finish()))
         if self._is_program:  # What an init container holds back is older than a later container's lines.
             self._take(replay, replay.finish())
         if parser.complaint:
             logger.info("A node could not serve a log: %r", parser.complaint)
-        return Outcome.REFUSED if parser.complaint else Outcome.END_OF_LOG
-
-    async def _count_in_order(self, times: list[int]) -> int:
-        """At the end of a file a connection may move on by itself: to the next, or past it to the newest."""
-        while self._scout.held:
-            starts_at = self._scout.held[0].starts_at
-            if starts_at not in times:
-                return bisect_right(times, starts_at + FILES_OVERLAP)
-            await self._scout.drop_first()
-        return len(times)
+            return Outcome.REFUSED
+        return Outcome.END_OF_LOG if chunk is None else Outcome.END_OF_FILE
 
     def _take(self, replay: Replay, fragments: Fragments) -> None:
         texts, times = fragments

@@ -28,16 +28,14 @@ class Splitter:
 
     def add(self, texts: list[bytes], times: list[int]) -> None:
         """Each text has at most one newline, at its end."""
-        start = 0
-        while self._open and start < len(texts):
-            self._add_one(texts[start], times[start])
-            start += 1
-        stop = len(texts) - (start < len(texts) and not texts[-1].endswith(b"\n"))
-        if start < stop and self._ordinary(texts[start:stop]):
-            self.writer.append(self.rank, self.source, texts[start:stop], times[start:stop])
-            start = stop
-        for text, time in zip(texts[start:], times[start:], strict=True):
-            self._add_one(text, time)
+        if len(texts) == 1:
+            self._add_one(texts[0], times[0])
+        elif texts and not self._open and self._ordinary(texts):
+            self.writer.append(self.rank, self.source, texts, times)
+        elif texts:  # Halving finds the few that need a closer look, and takes the rest in bulk.
+            half = len(texts) // 2
+            self.add(texts[:half], times[:half])
+            self.add(texts[half:], times[half:])
 
     def show_progress(self) -> None:
         """Store the open line now if it is a progress bar, which may get no newline for hours."""

@@ -21,6 +21,7 @@ class Mark:
     bytes_at_time: int = 0  # How much carried exactly that time: with it, the place in a container's log.
     newest: int = 0  # Times may step back a little, so this may be later than `time`.
     source: int = Source.FETCH  # Of the last line.
+    spoke_at: int = 0  # When the program itself last printed.
 
     def advance(self, source: int, texts: Sequence[bytes], times: Sequence[int]) -> None:
         if source in NOTES:
@@ -31,6 +32,7 @@ class Mark:
         self.size += sum(map(len, texts))
         self.newest = max(self.newest, max(times))
         self.source = source
+        self.spoke_at = self.time if source == Source.PROGRAM else self.spoke_at
 
 
 def save_marks(directory: Path, marks: dict[int, Mark], cursor: int) -> None:

@@ -1,0 +1,116 @@
+"""Logs, their copies and the diagnosis, on real pods."""
+
+import pytest
+
+SMALL = {"cpu": "10m"}
+RANK_2_RAISES = """
+cat >/tmp/train.py <<'END'
+import torch, torch.distributed as dist
+
+dist.init_process_group("gloo")
+model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 1))
+for step in range(100):
+    if step == 5 and dist.get_rank() == 2:
+        raise ValueError("a bad batch")
+    loss = model(torch.ones(8, 4)).square().mean()
+    loss.backward()
+    print(f"step={step} loss={loss.item()}")
+END
+torchrun /tmp/train.py
+"""
+LINE = "line %06.0f " + "x" * 300
+
+
+def spec(pool, command, image="lab/busybox:1", **task):
+    task = {"pool": pool, "image": image, "command": command, "resources": SMALL, **task}
+    return {"name": "logs", "kind": "pytorch", "tasks": [task]}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def slow_jobs(console, pool_a):
+    """Started first, to run beside the other tests."""
+    # A kubelet looks for logs past 10 MB every ten seconds.
+    burst = f"seq -f '{LINE}' 1 40000; sleep 12; seq -f '{LINE}' 40001 41000"
+    return {
+        "ddp": console.submit(spec(pool_a, RANK_2_RAISES, "lab/torch:1", instances=3)),
+        "burst": console.submit(spec(pool_a, burst, "lab/hpc:1")),
+    }
+
+
+def test_the_log_path_is_checked_then_filled_while_the_job_runs_and_at_its_end(
+    console, pool_a, s3, eventually
+):
+    bucket = {"type": "bucket", "bucket": s3.bucket, "endpoint": s3.endpoint, "access_key": s3.key}
+    console.post(f"pools/{pool_a}/storage/", bucket | {"name": "logs", "secret_key": s3.secret})
+    command = "trap 'echo saved; exit' TERM; echo hello $NODE_RANK; sleep 600 & wait"
+    job = spec(pool_a, command, instances=2, log_path=f"s3://{s3.bucket}/日志 1")
+
+    def findings():
+        report = console.post("jobs/check/", job)
+        found = {
+            kind: [each["message"] for each in report[kind] if each["field"] == "tasks.0.log_path"]
+            for kind in ("errors", "warnings")
+        }
+        assert "not checked" not in str(found)
+        return found
+
+    def last_lines():
+        keys = [each["Key"] for each in s3.client.list_objects_v2(Bucket=s3.bucket).get("Contents", [])]
+        assert all(key.startswith("日志 1/") for key in keys)
+        bodies = (s3.client.get_object(Bucket=s3.bucket, Key=key)["Body"].read() for key in keys)
+        return [body.splitlines()[1:] for body in bodies]
+
+    assert eventually(findings) == {"errors": [], "warnings": []}
+    job_id = console.submit(job)
+    eventually(lambda: last_lines() == [[b"hello 0"], [b"hello 1"]], interval=0.5)
+    console.post(f"jobs/{job_id}/stop/")
+    eventually(lambda: last_lines() == [[b"hello 0", b"saved"], [b"hello 1", b"saved"]], interval=0.5)
+
+    assert "is not empty" in eventually(findings)["warnings"][0]
+    assert console.api.patch(f"pools/{pool_a}/storage/logs/", json={"read_only": True}).is_success
+    assert "cannot be read and written" in eventually(findings)["errors"][0]
+    job["tasks"][0]["log_path"] = "s3://another/logs"
+    assert "No bucket “another”" in eventually(findings)["errors"][0]
+
+
+def test_a_cut_connection_repeats_and_loses_nothing(console, new_cluster, new_pool, tcp_proxy, eventually):
+    cluster = new_cluster("a")
+    proxy = tcp_proxy(*cluster.address)
+    pool = new_pool(cluster, kubeconfig=cluster.kubeconfig_through(proxy))
+    command = r"""
+        printf 'same\nsame\nsame\n'; until [ -e /tmp/go ]; do sleep 0.1; done
+        printf 'same\nsame\ncaf\351\000\n10%%\r100%%\n'; head -c 2000000 /dev/zero | tr '\0' x
+    """
+    job_id = console.submit(spec(pool, command))
+    eventually(lambda: console.logs(job_id) == "same\n" * 3)
+    proxy.cut()
+    cluster.kubectl("exec", cluster.list("pods")[0]["metadata"]["name"], "--", "touch", "/tmp/go")
+    proxy.restore()
+
+    console.wait(job_id, "succeeded")
+    assert console.final_logs(job_id) == "same\n" * 5 + "caf\ufffd\0\n10%\r100%\n" + "x" * 2_000_000
+
+
+def test_a_burst_that_rotates_the_log_is_stored_whole(console, slow_jobs):
+    console.wait(slow_jobs["burst"], "succeeded")
+
+    assert console.final_logs(slow_jobs["burst"]).splitlines() == [LINE % (n + 1) for n in range(41_000)]
+
+
+def test_ddp_whose_rank_2_raises_is_blamed_on_rank_2_once_its_pods_are_gone(
+    console, cluster_a, slow_jobs, eventually
+):
+    job_id = slow_jobs["ddp"]
+    console.wait(job_id, "failed", timeout=600)
+    eventually(lambda: not cluster_a.leftovers(job_id), interval=0.5)
+
+    found = console.api.get(f"jobs/{job_id}/diagnosis/").json()
+    assert found["sentence"] == "Rank 2 raised ValueError: a bad batch"
+    assert (found["instance"]["rank"], found["infrastructure"]) == (2, False)
+    assert any("train.py" in line["text"] for line in found["lines"])
+    for rank in range(3):
+        assert "step=4 loss=" in console.logs(job_id, rank=rank)
+    assert "gloo" in console.logs(job_id, rank="0-1")
+    assert found["follow_ons"] and all("2" not in each["ranks"] for each in found["follow_ons"])
+    [curve] = console.api.get(f"jobs/{job_id}/curves/").json()["curves"]
+    assert [series["x"] for series in curve["series"]] == [[0, 1, 2, 3, 4]] * 3

@@ -88,6 +88,7 @@ async function refreshSummary() {
   parts["copy-problem"].lastElementChild.textContent = summary.copy_problem;
   fields.rank.hidden = summary.instances < 2;
   root.querySelector("[data-option=fold]").hidden = summary.instances < 2;
+  root.classList.toggle("is-over", summary.finished);
   root.classList.toggle("has-ranks", summary.instances > 1);
   root.style.setProperty("--rank-digits", String(summary.instances).length);
   if (!before) showAddress() || show();

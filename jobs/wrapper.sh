@@ -13,6 +13,7 @@
 control=${TRAINSHED_CONTROL:-/etc/trainshed}
 state=${TRAINSHED_STATE:-/run/trainshed}
 terminated=
+relay=
 
 say() { printf '[trainshed] %s\n' "$*"; }
 
@@ -38,9 +39,37 @@ group_is_busy() {
   for stat in /proc/[0-9]*/stat; do
     { read -r line <"$stat"; } 2>/dev/null || continue
     set -- "${line%% *}" ${line##*) }
-    [ "$1" = $$ ] || [ "$2" = Z ] || [ "$4" != $$ ] || return 0
+    [ "$1" = $$ ] || [ "$1" = "$relay" ] || [ "$2" = Z ] || [ "$4" != $$ ] || return 0
   done
   return 1
+}
+
+# A container runtime passes a line on only at its newline, which a progress bar may not print for hours.
+# So, about once a second, a bar's frame gets a marked line break, which the log collector takes out again.
+pass_frames_on='$| = 1; while (1) {
+  if (select($input = "\1", undef, undef, $in_bar ? 0.5 : undef) > 0) {
+    sysread(STDIN, $_, 65536) or last;
+    print;
+    $in_bar = rindex($_, "\r") > rindex($_, "\n") || $in_bar && !/\n/;
+    next if time == $marked_at;
+  }
+  if ($in_bar) { print "\37\n"; ($in_bar, $marked_at) = (0, time) }
+}'
+
+relay_through() {
+  mkfifo "$state/pipe" 2>/dev/null || return 0
+  (trap '' TERM INT && PERL_BADLANG=0 PERL5OPT= PERL_UNICODE=0 exec "$@") <"$state/pipe" &
+  relay=$!
+  exec >"$state/pipe" 2>&1
+}
+
+# Something that the command left running may keep the pipe open.
+end_relay() {
+  trap '' TERM INT
+  exec >/dev/null 2>&1
+  (sleep 2 && kill -KILL $relay) &
+  wait $relay
+  kill -KILL $!
 }
 
 finish() {
@@ -49,6 +78,7 @@ finish() {
     pause "$TRAINSHED_RETAIN_SECONDS"
   fi
   [ -z "$terminated" ] || signal_group
+  [ -z "$relay" ] || end_relay
   exit "$1"
 }
 
@@ -56,6 +86,11 @@ trap 'terminated=1' TERM INT
 # One stream keeps the lines in order. A log that does not open with this line has lost its head.
 exec 2>&1
 say "$KUBERNETES_POD_NAME is starting."
+if [ -f /dev/stdout ]; then
+  relay_through cat # Or `echo >/dev/stderr` would empty the log file.
+elif command -v perl >/dev/null 2>&1; then
+  relay_through perl -e "$pass_frames_on"
+fi
 
 # Libraries look these up, and the run user need not have an account in the image.
 identity='

@@ -1,14 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SETUP := .venv/installed
+unexport PYTHONDONTWRITEBYTECODE # Tests start many processes, and each would compile the project again.
 
-.PHONY: run test test-cluster check bench lock dist
+.PHONY: run test test-postgres test-cluster check bench lock dist
 
 run: $(SETUP)
 	$(BIN)/trainshed up $(ARGS)
 
 test: $(SETUP)
 	$(BIN)/pytest -m "not cluster" --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+# pg_virtualenv, from Debian's postgresql, runs a command beside a throwaway server.
+test-postgres: $(SETUP)
+	TEST_DATABASE_URL=postgres:///postgres pg_virtualenv -t -o fsync=off -o max_connections=400 $(MAKE) test
 
 # Clusters named by LAB_KUBECONFIG_A and LAB_KUBECONFIG_B are used as they are. Otherwise the lab starts.
 WITH_CLUSTERS := $(if $(LAB_KUBECONFIG_A),,$(BIN)/python -m lab run)

@@ -104,7 +104,7 @@ def main() -> None:
         actions.add_parser(action, help=text).add_argument("command", nargs=argparse.REMAINDER)
     loader = actions.add_parser("load", help="put the image lab/NAME:1 on the running nodes")
     loader.add_argument("name")
-    loader.add_argument("layers", nargs="+", help="a folder, or one of: busybox, hpc, tools, torch")
+    loader.add_argument("layers", nargs="+", help="a folder, or a layer of the lab's such as hpc")
     arguments = parser.parse_args()
     if os.geteuid() != 0:
         sys.exit("lab: needs root. To test on other clusters, set LAB_KUBECONFIG_A and LAB_KUBECONFIG_B.")

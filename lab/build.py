@@ -4,6 +4,7 @@ import inspect
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -35,7 +36,7 @@ def conda(prefix: Path, *arguments: str) -> None:
 def install_programs() -> None:
     shutil.rmtree(PROGRAMS, ignore_errors=True)
     kubernetes = [f"kubernetes-{part}=1.34.3" for part in ("server", "node", "client")]
-    conda(PROGRAMS, *kubernetes, "etcd", "runc", "cni-plugins", "coredns", "seaweedfs", "rclone")
+    conda(PROGRAMS, *kubernetes, "etcd", "runc", "cni-plugins", "coredns", "seaweedfs", "kubernetes-helm")
 
 
 def busybox(root: Path) -> None:
@@ -68,14 +69,41 @@ def tools(root: Path) -> None:
 
 
 def tools_sources() -> list[str]:
-    paths = [*SOURCE.glob("docker/**/*"), *SOURCE.glob("jobs/files/fetch/*.py")]
+    paths = [
+        *SOURCE.glob("docker/tools*"),
+        *SOURCE.glob("docker/bundles*"),
+        *SOURCE.glob("jobs/files/fetch/*.py"),
+    ]
     return sorted(str(path.relative_to(SOURCE)) for path in paths if path.is_file())
 
 
+def _conda_layer(root: Path, *packages: str) -> None:
+    conda(root / "opt/conda", "--relocate-prefix", "/opt/conda", *packages)
+    shutil.rmtree(root / "opt/conda/include")
+
+
 def torch(root: Path) -> None:
-    prefix = root / "opt/conda"
-    conda(prefix, "--relocate-prefix", "/opt/conda", "python=3.12", "pytorch=*=cpu_generic*", "numpy")
-    shutil.rmtree(prefix / "include")
+    _conda_layer(root, "python=3.12", "pytorch=*=cpu_generic*", "numpy")
+
+
+def mpi5(root: Path) -> None:
+    _conda_layer(root, "python=3.12", "openmpi>=5.0.8", "mpi4py")
+
+
+def services(root: Path) -> None:
+    """Stands in for the images of PostgreSQL and Redis that the Helm chart names."""
+    _conda_layer(root, "postgresql", "redis-server")
+
+
+def console_base(root: Path) -> None:
+    """What docker/Dockerfile does, less the application, which its test adds."""
+    run("mmdebstrap", "--quiet", "--variant=essential", "--include=ca-certificates,python3", "bookworm", root)
+    console_step("libraries", root)
+
+
+def console_step(step: str, root: Path) -> None:
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    run("docker/console.sh", step, root, cwd=SOURCE, env=os.environ | {"PATH": path})
 
 
 def _make_layer(fill: Callable[[Path], None]) -> None:
@@ -95,7 +123,8 @@ def build() -> None:
         install = ["apt-get", "install", "-qq", "--no-install-recommends", *DEBIAN_PACKAGES]
         run(*install, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"}, stdout=subprocess.DEVNULL)
     once(HOME / "programs.recipe", inspect.getsource(install_programs), install_programs)
-    for fill in (busybox, hpc, tools, torch):
-        scripts = [(SOURCE / name).read_text() for name in tools_sources()] if fill is tools else []
+    sources = {tools: tools_sources(), console_base: ["docker/console.sh", "requirements.lock"]}
+    for fill in (busybox, hpc, tools, torch, mpi5, services, console_base):
+        scripts = [(SOURCE / name).read_text() for name in sources.get(fill, ())]
         recipe = "".join([inspect.getsource(fill), *scripts])
         once(LAYERS / f"{fill.__name__}.recipe", recipe, partial(_make_layer, fill))

@@ -17,6 +17,8 @@ IMAGES = {
     "hpc": ["hpc"],
     "tools": ["tools"],
     "torch": ["hpc", "torch"],
+    "mpi5": ["hpc", "mpi5"],
+    "services": ["hpc", "services"],
 }
 SEARCH_PATH = "/opt/conda/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -8,8 +8,9 @@ pages = get_asgi_application()  # Loads the apps, whose models the imports below
 from channels.auth import AuthMiddlewareStack
 from channels.routing import ProtocolTypeRouter, URLRouter
 
+from portal.body_limit import BodyLimit
 from portal.origin import SameOrigin
 from portal.routing import websocket_urlpatterns
 
 sockets = SameOrigin(AuthMiddlewareStack(URLRouter(websocket_urlpatterns)))
-application = ProtocolTypeRouter({"http": pages, "websocket": sockets})
+application = ProtocolTypeRouter({"http": BodyLimit(pages), "websocket": sockets})

@@ -1,7 +1,7 @@
 import os
 import warnings
 
-from celery import Celery
+from celery import Celery, signals
 from celery.exceptions import SecurityWarning
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
@@ -10,6 +10,11 @@ app = Celery("trainshed")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.set_default()  # Tasks are sent from many threads, and the current app is per thread.
 app.autodiscover_tasks()
+
+
+@signals.setup_logging.connect
+def keep_djangos_logging(**arguments: object) -> None:
+    """Celery sets up logging of its own unless this signal has a receiver."""
 
 
 def run_worker(threads: int) -> None:

@@ -1,11 +1,14 @@
+"""Whether the console's parts work: for probes, and for the banner on every page."""
+
 import redis
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
-from django.db import DatabaseError
+from django.db import DatabaseError, connection
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
-from jobs.watcher.health import ready
+from jobs.watcher.health import ready, stopped_parts
 
 
 def redis_answers() -> bool:
@@ -16,20 +19,44 @@ def redis_answers() -> bool:
         return False
 
 
-def _problem() -> str:
-    if not redis_answers():
-        return "Redis does not answer."
+def _database_problem() -> str:
     try:
-        return "" if ready() else "The worker or the watcher is not running."
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1")
     except DatabaseError:
         return "The database does not answer."
+    return ""
+
+
+def _jobs_problem() -> str:
+    if not redis_answers():
+        return "Redis does not answer."
+    return "" if ready() else "The worker or the watcher is not running."
+
+
+def _answer(problem: str = "") -> HttpResponse:
+    response = HttpResponse(f"{problem or 'ok'}\n", "text/plain", status=503 if problem else 200)
+    response._has_been_logged = True  # type: ignore[attr-defined]  # Django logs every 5xx as an error.
+    return response
 
 
 @login_not_required
 @never_cache
 def healthz(request: HttpRequest) -> HttpResponse:
     """200 once the console can take jobs."""
-    problem = _problem()
-    response = HttpResponse(f"{problem or 'ok'}\n", "text/plain", status=503 if problem else 200)
-    response._has_been_logged = True  # type: ignore[attr-defined]  # Django logs every 5xx as an error.
-    return response
+    return _answer(_database_problem() or _jobs_problem())
+
+
+@login_not_required
+@never_cache
+def readyz(request: HttpRequest) -> HttpResponse:
+    """200 while this web server can show pages. It stays in service to say that another part is down."""
+    return _answer(_database_problem())
+
+
+@login_not_required
+@never_cache
+def banner(request: HttpRequest) -> HttpResponse:
+    """Empty after a sign-out, since a page that polls it would otherwise show the sign-in form."""
+    stopped = stopped_parts() if request.user.is_authenticated else []
+    return render(request, "portal/stopped_parts.html", {"stopped": stopped})

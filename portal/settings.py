@@ -12,6 +12,7 @@ from cryptography.fernet import Fernet, MultiFernet
 from django.core.exceptions import ImproperlyConfigured
 
 from portal import paths
+from portal.production import unsafe_settings
 
 django_stubs_ext.monkeypatch()  # Lets annotations such as ModelForm[Pool] run.
 
@@ -25,10 +26,15 @@ def _list(name: str) -> list[str]:
 
 
 def _flag(name: str, default: bool) -> bool:
-    value = _text(name, str(default)).lower()
-    if value not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
-        raise ImproperlyConfigured(f"{name} must be true or false, not {value!r}.")
-    return value in ("true", "1", "yes", "on")
+    yes, no = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
+    return _choice(name, str(default), *yes, *no) in yes
+
+
+def _choice(name: str, default: str, *allowed: str) -> str:
+    value = _text(name, default).lower()
+    if value not in allowed:
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join(allowed)}, not {value!r}.")
+    return value
 
 
 def _count(name: str, default: int) -> int:
@@ -41,7 +47,12 @@ def _count(name: str, default: int) -> int:
 ASSETS_DIR = paths.ASSETS_DIR
 DATA_DIR = paths.data_dir()
 DEBUG = _flag("TRAINSHED_DEBUG", False)
-LOCAL_POOL = _flag("TRAINSHED_LOCAL_POOL", True)
+PRODUCTION = _flag("TRAINSHED_PRODUCTION", False)
+LOCAL_POOL = _flag("TRAINSHED_LOCAL_POOL", not PRODUCTION)
+if PRODUCTION and (_unsafe := list(unsafe_settings(_text, DEBUG, LOCAL_POOL))):
+    raise ImproperlyConfigured("\n- ".join(["These settings are not safe for production:", *_unsafe]))
+FIRST_ADMIN_PASSWORD = _text("TRAINSHED_ADMIN_PASSWORD")
+METRICS_TOKEN = _text("TRAINSHED_METRICS_TOKEN")
 POOL_GRACE_SECONDS = _count("TRAINSHED_POOL_GRACE_SECONDS", 300)
 LOG_CAP_BYTES = _count("TRAINSHED_LOG_CAP_MB", 2048) * 1024 * 1024
 LOG_RETENTION_DAYS = min(_count("TRAINSHED_LOG_RETENTION_DAYS", 90), 100 * 365)
@@ -71,7 +82,7 @@ SESSION_COOKIE_NAME = "trainshed_session"  # Cookies ignore ports, and other too
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
-    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_REDIRECT_EXEMPT = ["^(healthz|readyz|metrics)$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
@@ -96,6 +107,8 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
+    "portal.metrics.RequestTimer",
+    "portal.content_policy.ContentSecurityPolicy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -145,6 +158,8 @@ if _database["ENGINE"].endswith("sqlite3"):
         "timeout": 30,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
     }
+else:
+    _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
 DATABASES = {"default": _database}
 
 REDIS_URL = _text("REDIS_URL", f"unix://{paths.redis_socket(DATA_DIR)}")
@@ -160,7 +175,6 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 0  # At a limit, a thread pool pauses for up to a second.
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
 AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
@@ -210,11 +224,21 @@ LANGUAGES = [("en", "English")]
 LOCALE_PATHS = [ASSETS_DIR / "locale"]
 TIME_ZONE = "UTC"
 
+_log_format = _choice("TRAINSHED_LOG_FORMAT", "json" if PRODUCTION else "text", "text", "json")
+_log_level = _choice("TRAINSHED_LOG_LEVEL", "warning", "info", "warning", "error")
 LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"text": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "text"}},
-    "root": {"handlers": ["stderr"], "level": _text("TRAINSHED_LOG_LEVEL", "WARNING").upper()},
+    "formatters": {
+        "text": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "json": {
+            "()": "pythonjsonlogger.json.JsonFormatter",
+            "fmt": ["levelname", "name", "message"],
+            "rename_fields": {"levelname": "level", "name": "logger"},
+            "timestamp": "time",
+        },
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _log_format}},
+    "root": {"handlers": ["stderr"], "level": _log_level.upper()},
     "loggers": {"django": {"handlers": []}, "django.request": {"level": "ERROR"}},
 }

@@ -3,7 +3,8 @@ from django.views.i18n import JavaScriptCatalog
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from jobs.home.views import home
-from portal.health import healthz
+from portal import health
+from portal.metrics import metrics
 
 api: list[URLPattern | URLResolver] = [
     path("", include("accounts.api.urls")),
@@ -15,7 +16,10 @@ api: list[URLPattern | URLResolver] = [
 
 urlpatterns = [
     path("", home, name="home"),
-    path("healthz", healthz),
+    path("healthz", health.healthz),
+    path("readyz", health.readyz),
+    path("metrics", metrics, name="metrics"),
+    path("health-banner/", health.banner, name="health-banner"),
     path("", include("accounts.urls")),
     path("", include("pools.urls")),
     path("api/v1/", include(api)),

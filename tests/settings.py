@@ -5,6 +5,8 @@ import os
 import shutil
 import tempfile
 
+os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
+os.environ["REDIS_URL"] = ""
 os.environ["TRAINSHED_DATA_DIR"] = tempfile.mkdtemp(prefix="trainshed-test-")
 atexit.register(shutil.rmtree, os.environ["TRAINSHED_DATA_DIR"], ignore_errors=True)
 

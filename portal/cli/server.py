@@ -1,6 +1,8 @@
 """The commands that run on the console's own machine."""
 
 import os
+import socket
+from contextlib import nullcontext
 
 import click
 
@@ -60,12 +62,13 @@ def serve() -> None:
 
 
 @serve.command()
-def setup() -> None:
+@click.option("--wait", default=0, help="Seconds to wait for a database that is still starting.")
+def setup(wait: int) -> None:
     """Migrate the database, and create the admin if there is no user."""
     load_django()
     from portal.launcher.installation import prepare
 
-    prepare()
+    prepare(wait)
 
 
 @serve.command()
@@ -74,8 +77,6 @@ def setup() -> None:
 @click.option("--fd", type=int, hidden=True, help="A listening socket, inherited from `up`.")
 def web(host: str, port: int, fd: int | None) -> None:
     """Serve the pages, the API and the WebSockets."""
-    import socket
-
     from portal.launcher.web import listen, run_web
 
     load_django()
@@ -93,12 +94,16 @@ def worker(threads: int) -> None:
 
 
 @serve.command()
-def watcher() -> None:
-    """Follow the pools' pods and logs."""
+@click.option("--alone", is_flag=True, hidden=True, help="Take no lease: `up` knows that there is no other.")
+def watcher(alone: bool) -> None:
+    """Follow the pools' pods and logs, or stand by while another watcher does."""
     load_django()
     from django.core.management import call_command
 
-    call_command("watch")
+    from portal.launcher.standby import holding_lease
+
+    with nullcontext() if alone else holding_lease("watcher"):
+        call_command("watch")
 
 
 COMMANDS = [up, token, manage, serve]

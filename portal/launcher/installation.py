@@ -1,31 +1,57 @@
 """The database's first contents."""
 
+import time
+
 import click
 from django.conf import settings
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
 from django.core.management import call_command
-from django.db import OperationalError, connection
+from django.db import OperationalError, connection, transaction
 
 from accounts import audit
 from accounts.bootstrap import ADMIN_NAME, ensure_admin
 from accounts.models import Token, User
 from pools.bootstrap import ensure_local_pool
 
-
-def _connect() -> None:
-    try:
-        connection.ensure_connection()
-    except OperationalError as error:
-        raise click.ClickException(f"Cannot open the database: {error}") from error
+SETUP_LOCK = 0x7472_6169_6E  # Any number, the same in every process.
 
 
-def prepare() -> None:
-    _connect()
+def _connect(patience: float = 0) -> None:
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            return connection.ensure_connection()
+        except OperationalError as error:
+            if time.monotonic() > deadline:
+                raise click.ClickException(f"Cannot open the database: {error}") from error
+            time.sleep(1)
+
+
+def prepare(patience: float = 0) -> None:
+    _connect(patience)
+    if connection.vendor == "postgresql":  # Every pod does this as it starts. They take turns.
+        connection.cursor().execute("SELECT pg_advisory_lock(%s)", [SETUP_LOCK])
     call_command("migrate", verbosity=0, skip_checks=True)
-    if password := ensure_admin():
+    _create_admin()
+    ensure_local_pool()
+    connection.close()
+
+
+@transaction.atomic
+def _create_admin() -> None:
+    generated = ensure_admin()
+    if generated and settings.FIRST_ADMIN_PASSWORD:
+        admin = User.objects.get(username=ADMIN_NAME)
+        try:
+            validate_password(settings.FIRST_ADMIN_PASSWORD, admin)
+        except ValidationError as error:
+            raise click.ClickException(f"TRAINSHED_ADMIN_PASSWORD: {' '.join(error.messages)}") from None
+        admin.set_password(settings.FIRST_ADMIN_PASSWORD)
+        admin.save()
+    elif generated:
         # At once: if a later step failed, the only copy would be lost.
-        click.echo(f"Sign in as {ADMIN_NAME} with this password, shown only now: {password}")
-    if settings.LOCAL_POOL:
-        ensure_local_pool()
+        click.echo(f"Sign in as {ADMIN_NAME} with this password, shown only now: {generated}")
 
 
 def issue_token(username: str, name: str) -> str:

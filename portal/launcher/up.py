@@ -12,7 +12,6 @@ from urllib.parse import urlsplit
 
 import click
 from django.conf import settings
-from django.db import connections
 
 from portal import paths
 from portal.health import redis_answers
@@ -58,10 +57,9 @@ def run_console(listener: socket.socket, address: str) -> None:
             supervisor.start(Child("Redis server", command, stops_last=True))
             supervisor.wait_until(redis_answers)
         prepare()
-        connections.close_all()
         descriptor = listener.fileno()
         supervisor.start(Child("worker", _serve("worker")))
-        supervisor.start(Child("watcher", _serve("watcher")))
+        supervisor.start(Child("watcher", _serve("watcher", "--alone")))
         supervisor.start(Child("web server", _serve("web", f"--fd={descriptor}"), (descriptor,)))
         supervisor.wait_until(lambda: _takes_jobs(address))
         click.echo(f"Trainshed is ready at {address} (Ctrl-C ends it; running jobs go on)")

@@ -27,7 +27,7 @@ def browser():
 
 @pytest.fixture
 def open_page(browser):
-    """Opens a signed-in page of a console. A script error, or a request to another host, fails the test."""
+    """A signed-in page. Script errors, policy violations and foreign requests fail the test."""
     contexts, faults = [], []
 
     def open_page(console, username="admin", password=None, signed_in=True, **options):
@@ -45,7 +45,12 @@ def open_page(browser):
             if not request.url.startswith((console.url, "blob:", "data:")):
                 faults.append(f"requested {request.url}")
 
+        def note_message(message):
+            if "Content Security Policy" in message.text:
+                faults.append(f"{message.text[:200]} at {message.location['url']}")
+
         context.on("request", note_request)
+        context.on("console", note_message)
         context.on("weberror", lambda error: faults.append(f"script error: {error.error}"))
         return context.new_page()
 

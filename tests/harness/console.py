@@ -1,5 +1,6 @@
 import os
 import re
+import secrets
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import httpx
 import psutil
+import psycopg
 
 from portal import paths
 from tests.harness.waiting import TIMEOUT, eventually
@@ -18,9 +20,19 @@ TRAINSHED = [sys.executable, "-m", "portal"]
 
 
 def clean_environment():
-    """The caller's, less what would point a test's console at the caller's own data."""
-    own = ("TRAINSHED_", "DATABASE_URL", "REDIS_URL", "DJANGO_")
+    """The caller's, less what would point a test console at their own data, or slow its start."""
+    own = ("TRAINSHED_", "DATABASE_URL", "REDIS_URL", "DJANGO_", "PYTHONDONTWRITEBYTECODE")
     return {name: value for name, value in os.environ.items() if not name.startswith(own)}
+
+
+def new_database():
+    """An empty PostgreSQL database if TEST_DATABASE_URL names a server; otherwise SQLite is used."""
+    if not (server := os.environ.get("TEST_DATABASE_URL")):
+        return ""
+    name = f"console_{secrets.token_hex(6)}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{server.rpartition('/')[0]}/{name}"
 
 
 class Console:
@@ -30,12 +42,13 @@ class Console:
         self.folder = folder
         self.data_dir = folder / "data"
         self.program = program
-        self.env = clean_environment() | {"TRAINSHED_DATA_DIR": str(self.data_dir)} | (env or {})
+        own = {"TRAINSHED_DATA_DIR": str(self.data_dir), "DATABASE_URL": new_database()}
+        self.env = clean_environment() | own | (env or {})
         if program is TRAINSHED:
             self.env["PYTHONPATH"] = str(ROOT)
         self.redis_url = f"unix://{paths.redis_socket(self.data_dir.resolve())}"
         self.port = 0
-        self.process = self.api = None
+        self.process = self.token = self.api = None
         self.log_file = folder / "console.log"
         self.log_file.touch()
 
@@ -56,10 +69,10 @@ class Console:
             return re.search(r"ready at (http://127.0.0.1:(\d+))", self.output[earlier:])
 
         self.url, self.port = eventually(address, timeout=240, interval=0.1).groups()
-        if self.api is None:
+        if self.token is None:
             self.password = re.search(r"shown only now: (\S+)", self.output)[1]
             self.token = self.run("token", "admin").strip()
-            self.api = self.client(self.token)
+        self.api = self.api or self.client(self.token)
         return self
 
     def stop(self):

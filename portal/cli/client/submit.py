@@ -32,10 +32,9 @@ def _upload(api: Api, folder: Path, workspace: str, dry_run: bool) -> str | None
             tell(f"Would upload {size}. The manifests leave the code out.")
             return None
         tell(f"Uploading {size}")
+        fields = {"unwrap": "false"} | ({"workspace": workspace} if workspace else {})
         files = {"file": (f"{folder.resolve().name}.tar.gz", archive)}
-        return api.call("POST", "uploads/", files=files, data={"workspace": workspace} if workspace else {})[
-            "id"
-        ]
+        return api.call("POST", "uploads/", files=files, data=fields)["id"]
 
 
 def _preview(api: Api, spec: dict[str, Any], as_json: bool) -> None:

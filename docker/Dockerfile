@@ -1,0 +1,22 @@
+# The console: docker build -f docker/Dockerfile -t trainshed .
+FROM node:22-bookworm-slim AS build
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates python3-venv
+RUN python3 -m venv /opt/build
+ENV PATH=/opt/build/bin:$PATH
+WORKDIR /source
+COPY pyproject.toml requirements.lock ./
+COPY docker/console.sh docker/
+RUN pip install --constraint requirements.lock hatchling && docker/console.sh libraries /layers/libraries
+COPY . .
+RUN docker/console.sh application /layers/application
+
+FROM debian:bookworm-slim
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates python3 \
+    && rm -r /var/lib/apt/lists
+COPY --from=build /layers/libraries/ /
+COPY --from=build /layers/application/ /
+RUN chown 10001:10001 /data
+USER 10001:10001
+ENV TRAINSHED_PRODUCTION=true TRAINSHED_DATA_DIR=/data HOME=/tmp
+EXPOSE 8000
+CMD ["trainshed", "serve", "web", "--host=0.0.0.0"]

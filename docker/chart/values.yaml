@@ -1,0 +1,56 @@
+# The image that you built from docker/Dockerfile. Required.
+image: ""
+imagePullSecrets: []
+# The address that users open, such as https://trainshed.example.com. Required.
+publicUrl: ""
+# Further settings, from docs/configuration.md.
+env: {}
+# A Secret of your own in place of the generated one. docs/deployment.md lists its keys.
+existingSecret: ""
+# Empty: the pods get no token. Name an account to offer "the service account that Trainshed runs as" to pools.
+serviceAccountName: ""
+# A Secret whose files become the pools' "kubeconfig file on the server".
+kubeconfigsSecret: ""
+# The addresses of the proxies whose X-Forwarded-For is believed. Sign-in is throttled by address.
+trustedProxies: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
+nodeSelector: {}
+tolerations: []
+
+web:
+  replicas: 2
+  resources: {requests: {cpu: 250m, memory: 256Mi}}
+worker:
+  replicas: 2
+  resources: {requests: {cpu: 250m, memory: 256Mi}}
+watcher:
+  replicas: 2 # One works; the others stand by.
+  resources: {requests: {cpu: 250m, memory: 512Mi}}
+
+# Logs and uploaded code. Every pod mounts it.
+data:
+  existingClaim: ""
+  storageClass: ""
+  accessMode: ReadWriteMany
+  size: 100Gi
+
+ingress:
+  enabled: false
+  className: ""
+  tlsSecret: ""
+  annotations: {}
+
+# To use a server of your own, turn it off and put DATABASE_URL in existingSecret.
+postgres:
+  enabled: true
+  image: postgres:17-bookworm
+  runAsUser: 999
+  existingClaim: ""
+  storageClass: ""
+  size: 20Gi
+  resources: {requests: {cpu: 250m, memory: 512Mi}}
+
+# To use a server of your own, turn it off and put REDIS_URL in existingSecret.
+redis:
+  enabled: true
+  image: redis:8-bookworm
+  resources: {requests: {cpu: 50m, memory: 64Mi}}

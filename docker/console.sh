@@ -1,0 +1,31 @@
+#!/bin/sh
+# Fills one layer of the console's image: console.sh libraries|application ROOT
+# Run it in the repository's root, with pip on PATH. The image's own Python is Debian's.
+set -eu
+root=$2
+
+install() {
+  pip install --quiet --disable-pip-version-check --root-user-action ignore \
+    --target "$root/usr/local/lib/python3.11/dist-packages" "$@"
+}
+
+case $1 in
+  libraries)
+    # From pyproject.toml alone, so that a change of code leaves this layer as it is.
+    python3 -c '
+import tomllib
+project = tomllib.load(open("pyproject.toml", "rb"))["project"]
+print(*project["dependencies"], *project["optional-dependencies"]["postgres"], sep="\n")' |
+      install --python-version 3.11 --only-binary :all: --constraint requirements.lock --requirement /dev/stdin
+    ;;
+  application)
+    wheels=$(mktemp -d)
+    trap 'rm -r "$wheels"' EXIT
+    python3 -m hatchling build --target wheel --directory "$wheels"
+    install --no-deps --no-index "$wheels"/*.whl
+    mkdir -p "$root/usr/local/bin" "$root/data"
+    printf '#!/bin/sh\nexec python3 -P -m portal "$@"\n' >"$root/usr/local/bin/trainshed"
+    chmod 755 "$root/usr/local/bin/trainshed"
+    ;;
+  *) echo "usage: console.sh libraries|application ROOT" >&2; exit 2 ;;
+esac

@@ -1,0 +1,157 @@
+"""The console's image and Helm chart, installed in the lab."""
+
+import base64
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from lab import images
+from lab.build import console_step
+from lab.layout import NODES, A
+from pools import rbac
+from tests.harness.console import ROOT, Console
+
+HOST = "trainshed.example.com"
+SMALL = {"resources": {"requests": {"cpu": "10m"}}}
+
+
+@pytest.fixture
+def image(tmp_path, node_disk):
+    root = tmp_path / "root"
+    root.mkdir(mode=0o755)
+    console_step("application", root)
+    images.pack_layer("console", root)
+    nodes = [node for node in NODES if node.cluster is A]
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(lambda node: images.load(node, "console", ["console_base", "console"]), nodes))
+    return "lab/console:1"
+
+
+@pytest.fixture
+def cluster(new_cluster, node_disk):
+    """A namespace that refuses any pod with more than the least privileges, and two volumes for it."""
+    cluster = new_cluster()
+    cluster.kubectl("label", "namespace", cluster.namespace, "pod-security.kubernetes.io/enforce=restricted")
+    claims = {"data": "ReadWriteMany", "postgres": "ReadWriteOnce"}
+    for claim, mode in claims.items():
+        (node_disk.path / claim).mkdir()
+        (node_disk.path / claim).chmod(0o777)
+        spec = {
+            "capacity": {"storage": "1Ti"},
+            "accessModes": [mode],
+            "hostPath": {"path": f"{node_disk.host_path}/{claim}"},
+            "claimRef": {"namespace": cluster.namespace, "name": f"shed-{claim}"},
+        }
+        metadata = {"name": f"{cluster.namespace}-{claim}"}
+        cluster.apply({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": metadata, "spec": spec})
+    yield cluster
+    cluster.kubectl("delete", "deployments,statefulsets", "--all", "--wait=false")
+    cluster.kubectl("delete", "pv", "--wait=false", *(f"{cluster.namespace}-{claim}" for claim in claims))
+
+
+@contextmanager
+def frozen(cluster, pod_name):
+    """Suspends a pod's container, as if its node were lost."""
+    pod = cluster.get("pod", pod_name)
+    [node] = [node for node in NODES if node.name == pod["spec"]["nodeName"]]
+    container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
+    tasks = ["ctr", "--address", node.socket, "--namespace", "k8s.io", "tasks"]
+    subprocess.run([*tasks, "pause", container], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run([*tasks, "resume", container], check=True)
+
+
+class Release(Console):
+    """The harness's console, reached as a TLS proxy in the cluster would reach it."""
+
+    def __init__(self, cluster, image):
+        self.cluster = cluster
+        self.values = {
+            "image": image,
+            "publicUrl": f"https://{HOST}",
+            "serviceAccountName": rbac.ACCOUNT,
+            "web": SMALL | {"replicas": 1},
+            "worker": SMALL,
+            "watcher": SMALL,
+            "postgres": SMALL | {"image": "lab/services:1", "runAsUser": 65534},
+            "redis": SMALL | {"image": "lab/services:1"},
+        }
+
+    def helm(self):
+        target = ["--kubeconfig", self.cluster.admin_kubeconfig, "--namespace", self.cluster.namespace]
+        argv = ["helm", "upgrade", "--install", "shed", ROOT / "docker/chart", "--values=-", *target]
+        subprocess.run(argv, input=json.dumps(self.values), text=True, check=True)
+        for part in ("web", "worker", "watcher"):
+            self.cluster.kubectl("rollout", "status", f"deployment/shed-{part}", "--timeout=10m")
+        self.token = getattr(self, "token", "") or self.run("token", "admin").strip()
+        self.url = f"http://{self.pods('web')[0]['status']['podIP']}:8000"
+        self.api = self.client(self.token)
+        self.api.headers.update({"Host": HOST, "X-Forwarded-Proto": "https"})
+
+    def pods(self, part):
+        pods = self.cluster.list("pods", f"app.kubernetes.io/component={part}")
+        return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+
+    def run(self, *arguments):
+        pod = self.pods("web")[0]["metadata"]["name"]
+        return self.cluster.kubectl("exec", pod, "--", "trainshed", *arguments)
+
+    def secret(self, key):
+        return base64.b64decode(self.cluster.get("secret", "shed")["data"][key]).decode()
+
+    def lease_holder(self):
+        query = ["psql", "postgres", "--tuples-only", "--command=SELECT holder FROM portal_lease"]
+        return next(iter(self.cluster.kubectl("exec", "shed-postgres-0", "--", *query).split()), None)
+
+
+@pytest.mark.timeout(1200)
+def test_a_job_runs_through_the_chart_across_a_dead_watcher_and_an_upgrade(
+    image, cluster, new_cluster, eventually
+):
+    release = Release(cluster, image)
+    release.helm()
+    eventually(lambda: httpx.get(f"{release.url}/healthz").is_success)
+    assert release.api.get("pools/").json()["results"] == []  # No local pool.
+    assert httpx.get(f"{release.url}/login/").headers["Location"].startswith("https://")
+    assert 'name="password"' in release.api.get(f"{release.url}/login/").text
+
+    # The jobs' namespace grants the console's own service account what a pool needs.
+    jobs = new_cluster()
+    account = f"--serviceaccount={cluster.namespace}:{rbac.ACCOUNT}"
+    jobs.kubectl("create", "rolebinding", "console", f"--role={rbac.ACCOUNT}", account)
+    release.post("pools/", {"name": "here", "credentials": "in_cluster", "namespace": jobs.namespace})
+    command = "n=0; until [ -e /tmp/end ]; do echo $((n += 1)); sleep 0.2; done; echo last $n"
+    task = {"pool": "here", "image": "lab/busybox:1", "command": command, "resources": {"cpu": "10m"}}
+    job_id = release.submit({"name": "through the chart", "kind": "single", "tasks": [task]})
+    [instance] = release.wait(job_id, "running")["instances"]
+    eventually(lambda: release.logs(job_id))
+
+    # The standby takes over, and the old holder ends when it wakes instead of writing too.
+    dead = eventually(release.lease_holder)
+    [standby] = {pod["metadata"]["name"] for pod in release.pods("watcher")} - {dead}
+    with frozen(cluster, dead):
+        eventually(lambda: release.lease_holder() == standby, interval=2)
+        seen = len(release.logs(job_id))
+        eventually(lambda: len(release.logs(job_id)) > seen)
+    eventually(lambda: cluster.get("pod", dead)["status"]["containerStatuses"][0]["restartCount"] == 1)
+
+    key = release.secret("TRAINSHED_ENCRYPTION_KEYS")
+    release.values |= {"env": {"TRAINSHED_LOG_LEVEL": "info"}, "watcher": SMALL | {"replicas": 1}}
+    release.values["worker"] = SMALL | {"replicas": 1}
+    release.helm()
+    assert release.secret("TRAINSHED_ENCRYPTION_KEYS") == key
+    jobs.kubectl("exec", instance["name"], "--", "touch", "/tmp/end")
+    release.wait(job_id, "succeeded")
+    *numbers, last = release.final_logs(job_id).splitlines()
+    assert numbers == [str(number) for number in range(1, int(last.split()[1]) + 1)]
+    eventually(lambda: jobs.leftovers(job_id) == [])
+    scraper = {"Authorization": f"Bearer {release.secret('TRAINSHED_METRICS_TOKEN')}"}
+    assert (
+        'trainshed_jobs{state="succeeded"} 1.0' in httpx.get(f"{release.url}/metrics", headers=scraper).text
+    )

@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 import psutil
 import psycopg
+import pytest
 
 from portal import paths
 from tests.harness.waiting import TIMEOUT, eventually
@@ -151,7 +152,8 @@ class Console:
             return job
 
         job = eventually(settled, timeout)
-        assert job["state"] in states, f"{job['state']}: {job['reason']}\n{self.logs(job_id)[-3000:]}"
+        if job["state"] not in states:  # Not an assertion, which `eventually` would take for "not yet".
+            pytest.fail(f"{job['state']}: {job['reason']}\n{self.logs(job_id)[-3000:]}")
         return job
 
     def logs(self, job_id, **query):

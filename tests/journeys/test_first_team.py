@@ -62,7 +62,8 @@ def test_an_admin_goes_from_nothing_to_a_team_whose_member_runs_a_job(
     member.get_by_label("Start command").first.fill("echo sum=$((40 + 2)); sleep 600")
     press(member, "Review")
     job_id = submit(member)
-    expect(member.get_by_text("sum=42")).to_be_visible(timeout=240_000)
+    console.wait(job_id, "running")
+    expect(member.get_by_text("sum=42")).to_be_visible()
     [pod] = cluster.list("pods")
     assert pod["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == "1"
 

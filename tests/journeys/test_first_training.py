@@ -8,6 +8,7 @@ from tests.journeys.steps import follow, press, submit
 
 # It ends only when the test says so, which proves that the loss was seen while it ran.
 COMMAND = """\
+cd /tmp
 cat > train.py <<'END'
 import os, time, torch, torch.distributed as dist
 dist.init_process_group("gloo")
@@ -34,7 +35,6 @@ torchrun --nproc_per_node $NPROC_PER_NODE \\
   --master_addr $MASTER_ADDR \\
   --master_port $MASTER_PORT train.py
 """
-SLOW = 240_000
 
 
 def test_two_instances_train_from_the_wizard_and_leave_only_their_logs(
@@ -53,12 +53,14 @@ def test_two_instances_train_from_the_wizard_and_leave_only_their_logs(
     expect(page.get_by_role("region", name="Manifests")).to_contain_text("runAsUser: 1000")
     job_id = submit(page)
 
-    expect(page.get_by_text(re.compile(r"step=20 loss=0\.\d+"))).to_be_visible(timeout=SLOW)
+    eventually(lambda: console.wait(job_id, "running") and "step=20" in console.logs(job_id), 240, 1)
+    expect(page.get_by_text(re.compile(r"step=20 loss=0\.\d+"))).to_be_visible()
     expect(page.locator("#status .lamp-running")).to_be_visible()
     leader = console.job(job_id)["instances"][0]["name"]
     assert f"pod/{leader}" in cluster_a.leftovers()
     cluster_a.kubectl("exec", leader, "--", "touch", "/tmp/go-on")
-    expect(page.locator("#status .lamp-succeeded")).to_be_visible(timeout=SLOW)
+    console.wait(job_id, "succeeded")
+    expect(page.locator("#status .lamp-succeeded")).to_be_visible()
 
     eventually(lambda: cluster_a.leftovers() == [])
     page.reload()

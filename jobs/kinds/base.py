@@ -1,5 +1,6 @@
 """What every kind shares: roles, their instances and the port."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -13,11 +14,13 @@ from django.utils.translation import gettext
 from jobs.findings import Finding, error, warning
 from jobs.plan import InstancePlan, Launch, Plan, Variables, preferred_port
 from jobs.spec import Task
+from pools.sizes import Size
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
 ASCEND_PORT = 2222
+SMALL = Size(cpu=2000, memory=4 * 1024**3)
 LAST_PORT = 65535
 NEVER_ENDS = re.compile(r"\bsleep\s+(?:inf|\d+d)|\bsshd\s+-D|\btail\s+-f\s+/dev/null")
 
@@ -30,6 +33,16 @@ class Role:
     auxiliary: bool = False
     has_cards: bool = True  # Unless the user gives the role a size of its own.
     numbered: bool = True
+    runs_program: bool = True
+
+    def size_beside(self, task: Size) -> Size:
+        """For a role without cards. With all of the task's CPU and memory, it would strand a node's cards."""
+
+        def part(whole: int, small: int) -> int:
+            one_cards_share = whole / (task.accelerators or 1) if self.runs_program else 0
+            return min(whole, small * max(1, math.ceil(one_cards_share / small)))
+
+        return Size(part(task.cpu, SMALL.cpu), part(task.memory, SMALL.memory), 0, task.storage)
 
 
 @dataclass(frozen=True)
@@ -104,7 +117,7 @@ class Kind:
                 role, own = roles[name], task.roles.get(name)
                 size = launch.size(task, name)
                 if not role.has_cards and not (own and (own.resources or own.flavor)):
-                    size = replace(size, accelerators=0)
+                    size = role.size_beside(size)
                 stem = f"{launch.name}-{name}"
                 for _ in range(count):
                     yield InstancePlan(

@@ -82,6 +82,17 @@ def test_one_machine_needs_no_tensorflow_worker_and_one_card_no_mindspore_schedu
     assert roles("mindspore", roles={"worker": {"instances": 2}}) == [*with_scheduler, ("worker", True)]
 
 
+def test_a_role_without_cards_gets_about_one_cards_share_and_a_slurm_master_less():
+    def size(kind, **resources):
+        first = plan_of(task(instances=2, resources=resources), kind=kind).instances[0].size
+        return first.cpu, first.memory / 2**30
+
+    assert size("mindspore", cpu=88, memory="960Gi", accelerators=8) == (12000, 120)
+    assert size("mindspore", cpu=7, memory="30Gi") == (7000, 30)
+    assert size("slurm", cpu=88, memory="960Gi", accelerators=8) == (2000, 4)
+    assert size("slurm", cpu="500m", accelerators=8) == (500, 0)
+
+
 def test_a_large_cluster_is_listed_once_and_still_reaches_tf_config(tmp_path):
     plan = plan_of(task(instances=1024, command='printf %s "$TF_CONFIG"'), kind="tensorflow")
     (listing,) = plan.files

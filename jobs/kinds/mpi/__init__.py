@@ -49,12 +49,15 @@ class Mpi(Kind):
         }
         if not instance.leader:
             return variables
+        variables["SHELL"] = "/bin/sh"  # mpirun warns if the run user has no account that names one.
         count = len(plan.instances)
         for old, new, value in (
             ("orte_default_hostfile", "prte_default_hostfile", HOSTFILE),
             # Only the launcher may enter the workers.
             ("plm_rsh_no_tree_spawn", "plm_ssh_no_tree_spawn", "1"),
             ("plm_rsh_num_concurrent", "plm_ssh_num_concurrent", str(max(300, count))),
+            # On a host network, a worker on the launcher's node would be taken for the launcher.
+            ("if_base_do_not_resolve", "prte_do_not_resolve", "1"),
             ("routed_radix", "rml_base_radix", str(max(600, count))),
         ):
             variables |= {f"OMPI_MCA_{old}": value, f"PRTE_MCA_{new}": value}
@@ -77,8 +80,7 @@ class Mpi(Kind):
                 File(WORKER, script(__name__, "worker.sh")),
             ),
             tools=("mpi",) if workers else (),
-            # mpirun would take a worker whose name leads to the launcher's own node for the launcher.
-            short_names=bool(workers) and not plan.launch.shares_network,
+            short_names=bool(workers),
         )
 
     def hints(self, plan: Plan) -> list[Hint]:

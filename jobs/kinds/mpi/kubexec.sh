@@ -11,16 +11,21 @@ if ! grep -q "^$pod " /etc/mpi/hostfile; then
   exit 1
 fi
 
-enter() {
-  KUBECONFIG=/dev/null /opt/trainshed/bundles/mpi/kubectl exec "$pod" --container main -- /bin/sh -c "$1"
-}
+# kubectl exits with 1 when it cannot get through, so the command's own 1 is turned into 2. The folder
+# keeps a second try from starting the ranks twice.
+remote="
+until [ -f /run/trainshed/mpi-ready ]; do sleep 1; done
+mkdir /run/trainshed/mpi-call-$$-$(date +%s) || exit 2
+. /run/trainshed/env.sh
+($*
+) || exit \$((\$? == 1 ? 2 : \$?))"
 
-# Only this step is tried again: a second try at the real command could start its ranks twice.
-tries=0
-until problem=$(enter 'until [ -f /run/trainshed/mpi-ready ]; do sleep 1; done' 2>&1); do
-  tries=$((tries + 1))
-  [ $tries != 5 ] || echo "[trainshed] Waiting to enter $pod: $problem" >&2
-  [ $tries -lt 300 ] || exit 1
-  sleep 2
+# Without the console there is no gate, and the worker may not be up yet.
+tries=$((${TRAINSHED_GATED:-0} ? 5 : 300))
+while :; do
+  KUBECONFIG=/dev/null /opt/trainshed/bundles/mpi/kubectl exec "$pod" --container main -- /bin/sh -c "$remote"
+  code=$?
+  tries=$((tries - 1))
+  [ $code = 1 ] && [ $tries != 0 ] || exit $code
+  sleep 3
 done
-enter ". /run/trainshed/env.sh; $*"

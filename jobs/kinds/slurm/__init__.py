@@ -21,7 +21,10 @@ class Slurm(Kind):
     name = "slurm"
     label = "Slurm"
     summary = _("A Master and Workers form a Slurm cluster that runs your batch script. Any image will do.")
-    roles = (Role("master", "Master", leader=True, auxiliary=True, has_cards=False), Role("worker", "Worker"))
+    roles = (
+        Role("master", "Master", leader=True, auxiliary=True, has_cards=False, runs_program=False),
+        Role("worker", "Worker"),
+    )
     variables = {
         "SLURM_JOB_NODELIST": _("The Workers. “scontrol show hostnames” lists them one by one."),
         "SLURM_NNODES": _("Their number"),

@@ -30,7 +30,7 @@ GresTypes=gpu
 MpiDefault=none
 MailProg=/bin/sh
 JobRequeue=0
-MinJobAge=0
+MinJobAge=86400
 ReturnToService=2
 MessageTimeout=60
 PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP

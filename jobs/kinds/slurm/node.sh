@@ -90,7 +90,13 @@ resolves() { "$(program getent)" ahosts "$1" >/dev/null; }
 
 # slurmctld looks each name up once, and gives up on a node that DNS does not know yet.
 await_names() {
-  until resolves "$master"; do pause 1; done
+  until resolves "$master" && resolves "$KUBERNETES_POD_NAME"; do pause 1; done
+  # On a host network the container has its node's name, which DNS may not know.
+  read -r host </proc/sys/kernel/hostname
+  if [ "$host" != "$KUBERNETES_POD_NAME" ]; then
+    set -- $("$(program getent)" ahosts "$KUBERNETES_POD_NAME")
+    printf '\n%s %s\n' "$1" "$host" >>/etc/hosts
+  fi
   number=0
   while [ "$part" = master ] && [ $number -lt "$workers" ]; do
     if resolves "$worker_stem$number"; then number=$((number + 1)); else pause 1; fi
@@ -114,12 +120,12 @@ check_daemons() {
 }
 
 start_daemons() {
+  await_names
   (umask 077 && printf %s "$key" >"$run/munge.key")
   # --force: Kubernetes makes the parent folder writable for all.
   start munged --foreground --force --key-file "$run/munge.key" --socket "$run/munge.socket" \
     --pid-file "$run/munged.pid" --seed-file "$run/munged.seed"
   until [ -S "$run/munge.socket" ]; do check_daemons && pause 0.1; done
-  await_names
   if [ "$part" = master ]; then start slurmctld -D -i; else start slurmd -D -N "$KUBERNETES_POD_NAME"; fi
 }
 
@@ -132,7 +138,8 @@ on_stop() {
   trap '' TERM
   if [ -s "$run/slurmctld.pid" ]; then
     scancel --quiet --partition main
-    while [ -n "$(squeue --noheader)" ]; do sleep 0.5; done
+    # Long enough to pass the signal on. Workers may leave without reporting back.
+    for _ in 1 2 3 4 5 6 7 8 9 10; do [ -z "$(squeue --noheader)" ] || sleep 1; done
   fi
   while job_has_processes; do sleep 0.5; done
   exit 143

@@ -38,7 +38,7 @@ class KubernetesDriver:
         self.cluster = Cluster(pool, timeout=TIMEOUT_SECONDS)
         self.labels = labels.of_attempt(plan, pool.name)
         self.container = labels.container(plan)
-        self.has_result = {each.name for each in known if each.exit_code is not None}
+        self.known = known
         self.pods: dict[str, dict] = {}
 
     def observe(self) -> PoolView:
@@ -72,12 +72,16 @@ class KubernetesDriver:
         self._annotate(labels.COMMIT, commit, lambda pod: pod["status"]["phase"] == "Pending")
 
     def set_gate(self, value: str) -> None:
-        self._annotate(labels.GATE, value, lambda pod: True)
+        """Never for a pod that an operator has brought back in an instance's place."""
+        uids = {each.uid for each in self.known}
+        self._annotate(labels.GATE, value, lambda pod: pod["metadata"]["uid"] in uids)
 
     def close(self, overdue: bool) -> None:
         """A passed deadline stops a pod as deleting would, but leaves its log, and no gap for an operator."""
-        pods = (pod for pod in self._live_pods() if pod["spec"].get("activeDeadlineSeconds") != 1)
-        self._patch(pods, {"spec": {"activeDeadlineSeconds": 1}})
+        # Only where the program runs: a sidecar that ignores SIGTERM would use up the whole grace time.
+        running = (pod for pod in self._live_pods() if pod_to_sighting(pod, self.container).alive)
+        untold = (pod for pod in running if pod["spec"].get("activeDeadlineSeconds") != 1)
+        self._patch(untold, {"spec": {"activeDeadlineSeconds": 1}})
 
     def delete(self, force: bool) -> None:
         # Last made, first deleted: an operator's resource must go before the pods that it would bring back.
@@ -144,7 +148,8 @@ class KubernetesDriver:
 
         running = [name for name, seen in sightings.items() if seen.state == InstanceState.RUNNING]
         unready = [name for name in running if not container_status(self.pods[name], self.container)["ready"]]
-        in_parallel(read, [name for name in unready if name not in self.has_result])
+        has_result = {each.name for each in self.known if each.exit_code is not None}
+        in_parallel(read, [name for name in unready if name not in has_result])
 
     def _queued(self) -> bool:
         specs = [pod["spec"] for pod in self.pods.values()]

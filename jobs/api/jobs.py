@@ -66,7 +66,11 @@ class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, FindingsViewS
     def get_queryset(self) -> QuerySet[Job]:
         if getattr(self, "swagger_fake_view", False):
             return self.queryset
-        return visible_jobs(self.user).select_related("workspace", "owner").defer("secrets")
+        return (
+            visible_jobs(self.user)
+            .select_related("workspace", "owner")
+            .defer("secrets", "workspace__secret_env")
+        )
 
     @extend_schema(
         summary="Submit a job",

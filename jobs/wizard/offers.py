@@ -103,6 +103,10 @@ class Offers:
         return any(pool.gang == "volcano" or pool.operator == "ascendjob" for pool in self.chosen)
 
     @property
+    def tools_tags(self) -> list[str]:
+        return list(dict.fromkeys(tag for pool in self.chosen for tag in pool.tools_tags))
+
+    @property
     def default_variables(self) -> list[str]:
         return sorted(
             {name for each in (self.workspace, *self.chosen) for name in each.env | each.secret_env}

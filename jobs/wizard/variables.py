@@ -7,7 +7,7 @@ from django.http import QueryDict
 from django.utils.translation import gettext as _
 
 from accounts.models import User
-from accounts.variables import parse_lines
+from accounts.variables import NAME, parse_lines, validate
 from jobs.findings import Finding, error
 from jobs.wizard.job_form import PasteForm, VariableForm
 from jobs.wizard.sealing import seal, unseal
@@ -31,13 +31,17 @@ class Variables:
             VariableForm.fill(values, add_row(values, name), row)
 
     def take_pasted_lines(self) -> None:
+        text = self.paste.data.get(self.paste.add_prefix("lines"), "")
+        if not text:
+            return
+        listed = {row.text("name"): row.prefix for row in VariableForm.rows(self.values, self.name)}
         try:
-            pasted = parse_lines(self.paste.text("lines"))
+            pasted = parse_lines(text)
+            validate(dict.fromkeys(filter(NAME.fullmatch, listed), "") | pasted)  # Their number together.
         except ValidationError as problem:
             self.paste.show("lines", Finding("", problem.messages[0]))
             return
-        self.values.pop(self.paste.add_prefix("lines"), None)
-        listed = {row.text("name"): row.prefix for row in VariableForm.rows(self.values, self.name)}
+        self.paste.set("lines", "")
         for name, value in pasted.items():
             prefix = listed.get(name) or add_row(self.values, self.name)
             VariableForm.fill(self.values, prefix, {"name": name, "value": value})

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from functools import wraps
 from typing import Any
 
+from django.core.exceptions import BadRequest
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.template import TemplateDoesNotExist
@@ -30,6 +31,8 @@ from jobs.wizard.offers import Offers
 from jobs.wizard.review import Review, review_of
 from jobs.wizard.starts import Start, start_from
 
+MOST_ROWS = 2000
+MOST_TASKS = 64
 View = Callable[[SignedInRequest], HttpResponse]
 COMMON_VARIABLES = {"OUTPUT_DIR": _("The output folder, where the job has one")}
 SUGGESTED_VARIABLES = {
@@ -114,6 +117,7 @@ def members_only(view: View) -> View:
 def wizard(request: SignedInRequest) -> HttpResponse:
     if request.method != "POST":
         return open_wizard(request, start_from(request.user, request.GET))
+    refuse_too_many_rows(request.POST)
     values, action = request.POST.copy(), request.POST.get("action", "")
     if action == "submit" and (submitted := own_job(request, values.get("job_id", ""))):
         return redirect(submitted)
@@ -127,6 +131,13 @@ def wizard(request: SignedInRequest) -> HttpResponse:
         "advise": posted.advice,
     }
     return steps.get(action, posted.page)()
+
+
+def refuse_too_many_rows(values: QueryDict) -> None:
+    """The page never posts this many, and drawing them all again would be slow."""
+    further_rows = sum(len(keys) - 1 for _name, keys in values.lists())
+    if further_rows > MOST_ROWS or len(values.getlist("tasks")) > MOST_TASKS:
+        raise BadRequest("The form has too many rows.")
 
 
 def open_wizard(request: SignedInRequest, start: Start) -> HttpResponse:

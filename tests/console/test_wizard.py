@@ -121,6 +121,13 @@ def test_line_ends_stray_spaces_and_pasted_variables_come_out_clean(form):
     assert spec["tasks"][0]["command"] == "torchrun \\\n  train.py"
 
 
+def test_too_many_variables_or_rows_are_refused(form):
+    lines = "\n".join(f"V{number}=x" for number in range(500))
+    again = form.press("reshape", variables(("ONE_MORE", "x")) | {"env_paste.lines": lines})
+    assert "at most 500" in again.errors["env_paste.lines"]
+    assert form.post("review", {"tasks": [str(key) for key in range(5000)]}).status_code == 400
+
+
 def test_a_warning_stands_beside_its_field_and_offers_to_submit_anyway(form):
     review = form.press("review", FILLED | {"tasks.0.command": "echo “hello”"})
     assert 'href="#id_tasks.0.command"' in review.text
@@ -261,3 +268,11 @@ def test_text_stays_text(team):
 def test_a_viewer_is_told_why_there_is_no_form(team):
     page = client_of(team.viewer).get("/jobs/new/")
     assert (page.status_code, "You cannot start jobs yet" in page.text) == (403, True)
+
+
+def test_a_clone_follows_its_workspace_to_a_new_name(team):
+    job = submit(team.member)
+    team.workspace.name = "Renamed"
+    team.workspace.save()
+    Form.open(client_of(team.member), f"?clone={job.id}").post("submit")
+    assert team.workspace.jobs.count() == 2

@@ -94,6 +94,7 @@ function showRelevant() {
 
 function configure(inputId) {
   wizard().dataset.step = "configure";
+  keepDraft(wizard());
   const input = document.getElementById(inputId ?? "id_name");
   const place = input.closest(".field, [data-row]") ?? input;
   const fold = input.closest("details");

@@ -6,6 +6,12 @@ from django.utils.translation import gettext as _
 
 from jobs.spec import Code, JobSpec
 from jobs.wizard.fields import format_duration
+from pools import flavors
+from pools.sizes import Size
+
+
+def describe_size(size: Size) -> str:
+    return _("No cards, nothing reserved") if size == Size() else flavors.describe(size)
 
 
 def describe_code(code: Code) -> str:

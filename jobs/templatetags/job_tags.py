@@ -10,10 +10,9 @@ from accounts.variables import format_lines
 from jobs.kinds import KINDS
 from jobs.models import Attempt, Instance, Job
 from jobs.pages import wording
-from pools import flavors
 
 register = template.Library()
-register.filter("size", flavors.describe)
+register.filter("size", wording.describe_size)
 register.filter("code_origin", wording.describe_code)
 register.filter("policies", wording.describe_policies)
 register.filter("variable_lines", format_lines)

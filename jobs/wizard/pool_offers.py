@@ -9,11 +9,11 @@ from accounts.models import Workspace
 from jobs import examples
 from jobs.admission.waiting import room
 from jobs.files.tokens import token_names
+from jobs.pages.wording import describe_size
 from jobs.preflight.rules import legal_card_counts
 from jobs.wizard.draft import Draft, TaskDraft
 from jobs.wizard.fields import Text
 from jobs.wizard.task_form import CUSTOM_SIZE, TaskForm
-from pools.flavors import describe
 from pools.models import Pool
 from pools.snapshot import PoolSnapshot
 
@@ -43,12 +43,12 @@ def offer_sizes(
 ) -> None:
     legal = legal_card_counts(pool, 2 if has_several_instances(draft) else 1)
     flavors = [
-        (name, size_label(name, describe(size), free[name]))
+        (name, size_label(name, describe_size(size), free[name]))
         for name, size in pool.flavors.items()
         if not legal or size.accelerators in (0, *legal)
     ]
     has_default = pool.default_size in pool.flavors.values()
-    default = size_label(_("Default"), describe(pool.default_size), free[""] if has_default else None)
+    default = size_label(_("Default"), describe_size(pool.default_size), free[""] if has_default else None)
     custom = (CUSTOM_SIZE, _("Custom…"))
     task.form.choose("flavor", [("", default), *flavors, custom], afresh)
     for _role, form in task.roles:

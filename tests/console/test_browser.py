@@ -60,7 +60,7 @@ def test_nothing_typed_is_lost_to_an_error_a_redraw_a_reload_or_the_back_button(
     expect(page.locator("#id_name_error")).to_have_text("This field is required.")
     page.locator("#problems").get_by_role("link", name="Name").click()
     page.keyboard.type("kept")
-    page.wait_for_function("history.state?.draft.includes('name=kept')")
+    page.wait_for_function("() => history.state?.draft.includes('name=kept')")
     assert "swordfish" not in page.content() + page.evaluate("history.state.draft")
 
     page.reload()

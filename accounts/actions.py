@@ -92,7 +92,9 @@ def set_role(actor: User, workspace: Workspace, username: str, role: Role) -> Me
         user = User.objects.get_by_natural_key(username)
     except User.DoesNotExist:
         raise ValidationError({"username": _("There is no such user. A site admin can add one.")}) from None
-    membership, added = workspace.memberships.update_or_create(user=user, defaults={"role": role})
+    membership, added = workspace.memberships.update_or_create(
+        user=user, defaults={"role": role, "from_group": False}
+    )
     audit.record(actor, "member.add" if added else "member.update", user, workspace, role.name.lower())
     return membership
 
@@ -100,6 +102,10 @@ def set_role(actor: User, workspace: Workspace, username: str, role: Role) -> Me
 @transaction.atomic
 def remove_member(actor: User, membership: Membership) -> None:
     _require(access.has_role(actor, membership.workspace, Role.ADMIN))
+    if membership.from_group:
+        raise ValidationError(
+            _("This role comes from a single sign-on group, and would return at the next sign-in.")
+        )
     membership.delete()
     audit.record(actor, "member.remove", membership.user, membership.workspace)
 

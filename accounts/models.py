@@ -28,6 +28,9 @@ class User(auth.AbstractUser):
     full_name = models.CharField(_("full name"), max_length=150, blank=True)
     # Sessions are signed with it, so raising it ends them all.
     session_generation = models.PositiveIntegerField(default=0, editable=False)
+    # From single sign-on: the provider's address and its name for the user, and the groups it last gave.
+    sso_subject = models.CharField(max_length=1000, blank=True, editable=False)
+    sso_groups = models.JSONField(default=list, blank=True, editable=False)
     first_name = last_name = None  # type: ignore[assignment]
 
     objects: ClassVar[UserManager] = UserManager()
@@ -37,7 +40,10 @@ class User(auth.AbstractUser):
         constraints = [
             models.UniqueConstraint(
                 Lower("username"), name="unique_username", violation_error_message=_("This name is taken.")
-            )
+            ),
+            models.UniqueConstraint(
+                fields=["sso_subject"], condition=~models.Q(sso_subject=""), name="unique_sso_subject"
+            ),
         ]
 
     def get_absolute_url(self) -> str:
@@ -100,12 +106,28 @@ class Membership(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="memberships")
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
     role = models.PositiveSmallIntegerField(_("role"), choices=Role, default=Role.MEMBER)
+    from_group = models.BooleanField(default=False)  # It follows a GroupRole.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "user"], name="one_role_per_workspace")]
 
     def __str__(self) -> str:
         return f"{self.user} in {self.workspace}"
+
+
+class GroupRole(models.Model):
+    """Everyone in a group of the single sign-on provider has this role in a workspace."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="group_roles")
+    group = models.CharField(max_length=255)  # Case-folded.
+    role = models.PositiveSmallIntegerField(choices=Role)
+
+    class Meta:
+        ordering = ["group"]
+        constraints = [models.UniqueConstraint(fields=["workspace", "group"], name="one_role_per_group")]
+
+    def __str__(self) -> str:
+        return f"{self.group} in {self.workspace}"
 
 
 class Token(models.Model):

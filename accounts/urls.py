@@ -22,5 +22,6 @@ urlpatterns = [
     path(
         "workspaces/<workspace>/members/<int:user_id>/remove/", workspaces.remove_member, name="remove_member"
     ),
+    path("workspaces/<workspace>/groups/", workspaces.set_group_role, name="set_group_role"),
     path("audit/", audit_log.index, name="audit"),
 ]

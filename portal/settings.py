@@ -193,6 +193,33 @@ AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = AXES_VERBOSE = False
 AXES_USERNAME_CALLABLE = "accounts.pages.sign_in.throttled_name"
 AXES_LOCKOUT_CALLABLE = "accounts.pages.sign_in.locked_out"
 
+OIDC_URL = _text("TRAINSHED_OIDC_URL").rstrip("/")
+OIDC_NAME = _text("TRAINSHED_OIDC_NAME", "SSO")
+OIDC_GROUPS_CLAIM = _text("TRAINSHED_OIDC_GROUPS_CLAIM", "groups")
+if OIDC_URL:
+    _provider = urlsplit(OIDC_URL)
+    # Only TLS vouches for the provider's tokens.
+    if _provider.scheme != "https" and _provider.hostname not in ("127.0.0.1", "localhost", "::1"):
+        raise ImproperlyConfigured("TRAINSHED_OIDC_URL must start with https://.")
+    if not _text("TRAINSHED_OIDC_CLIENT_ID"):
+        raise ImproperlyConfigured("TRAINSHED_OIDC_URL needs TRAINSHED_OIDC_CLIENT_ID too.")
+    INSTALLED_APPS += [
+        f"allauth.{app}" for app in ("account", "socialaccount", "socialaccount.providers.openid_connect")
+    ]
+    MIDDLEWARE.append("allauth.account.middleware.AccountMiddleware")
+    SOCIALACCOUNT_ADAPTER = "accounts.sso.adapter.Adapter"
+    _client = {
+        "provider_id": "sso",
+        "client_id": _text("TRAINSHED_OIDC_CLIENT_ID"),
+        "secret": _text("TRAINSHED_OIDC_CLIENT_SECRET"),
+        "settings": {
+            "server_url": OIDC_URL,
+            "oauth_pkce_enabled": True,
+            "scope": ["openid", "profile", "email", *_list("TRAINSHED_OIDC_SCOPES")],
+        },
+    }
+    SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_client]}}
+
 REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "accounts.api.authentication.BearerToken",

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.urls import URLPattern, URLResolver, include, path
 from django.views.i18n import JavaScriptCatalog
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
@@ -26,3 +27,5 @@ urlpatterns = [
     path("translations.js", JavaScriptCatalog.as_view(), name="javascript-catalog"),
     path("", include("jobs.urls")),
 ]
+if settings.OIDC_URL:
+    urlpatterns.append(path("", include("accounts.sso.urls")))

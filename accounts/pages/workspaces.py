@@ -1,4 +1,5 @@
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Count, OuterRef, Subquery
@@ -13,6 +14,7 @@ from accounts import access, actions
 from accounts.access import SignedInRequest
 from accounts.models import Membership, Role, User, Workspace
 from accounts.pages.submitting import attempt, submitted
+from accounts.sso import groups
 from accounts.variables import MASK, SecretVariablesField, VariablesField
 
 
@@ -54,6 +56,13 @@ class MemberForm(forms.Form):
     )
 
 
+class GroupForm(forms.Form):
+    group = forms.CharField(max_length=255)
+    role = forms.TypedChoiceField(
+        choices=Role.choices, coerce=lambda value: Role(int(value)), required=False, empty_value=None
+    )
+
+
 def visible(request: SignedInRequest, name: str) -> Workspace:
     return get_object_or_404(access.workspaces_for(request.user), name=name.lower())
 
@@ -85,6 +94,7 @@ def detail(request: SignedInRequest, workspace: str) -> HttpResponse:
         "workspace": found,
         "form": form,
         "manages": manages,
+        "uses_sso": bool(settings.OIDC_URL),
         "roles": Role.choices,
         "variables": sorted((found.env | dict.fromkeys(found.secret_env, MASK)).items()),
         "memberships": found.memberships.select_related("user").order_by("-role", "user__username"),
@@ -137,6 +147,21 @@ def delete(request: SignedInRequest, workspace: str) -> HttpResponse:
 @require_POST
 def remove_member(request: SignedInRequest, workspace: str, user_id: int) -> HttpResponse:
     found = visible(request, workspace)
-    actions.remove_member(request.user, get_object_or_404(found.memberships, user=user_id))
-    messages.success(request, _("The member is removed."))
+    membership = get_object_or_404(found.memberships, user=user_id)
+    attempt(
+        request, lambda: actions.remove_member(request.user, membership), gettext("The member is removed.")
+    )
     return redirect(found if access.role_in(request.user, found) else "accounts:workspaces")
+
+
+@access.site_admin_required
+@require_POST
+def set_group_role(request: SignedInRequest, workspace: str) -> HttpResponse:
+    """For site admins, because a listed group also lets new people sign in."""
+    found, form = visible(request, workspace), GroupForm(request.POST)
+    if form.is_valid():
+        groups.set_group_role(request.user, found, **form.cleaned_data)
+        messages.success(request, _("The groups are saved."))
+    else:
+        messages.error(request, _("Enter the group's name as the provider sends it."))
+    return redirect(found)

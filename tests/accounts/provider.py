@@ -1,0 +1,68 @@
+"""An OpenID Connect provider on loopback that signs in whoever `claims` describes, without asking."""
+
+import base64
+import hashlib
+import json
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import jwt
+
+CLIENT_ID, CLIENT_SECRET = "console", "a secret of the client's that is long enough"
+
+
+class Provider(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self.claims, self.audience, self.down = {}, CLIENT_ID, False
+        self.challenge = None
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        provider, asked = self.server, urlsplit(self.path)
+        query = dict(parse_qsl(asked.query))
+        if provider.down:
+            self.reply(503)
+        elif asked.path == "/authorize":
+            provider.challenge = query["code_challenge"]
+            self.reply(
+                302,
+                Location=f"{query['redirect_uri']}?{urlencode({'code': 'once', 'state': query['state']})}",
+            )
+        elif asked.path == "/userinfo":
+            self.reply(200, {name: value for name, value in provider.claims.items() if name != "groups"})
+        else:
+            paths = {
+                "authorization_endpoint": "/authorize",
+                "token_endpoint": "/token",
+                "userinfo_endpoint": "/userinfo",
+            }
+            paths |= {"issuer": "", "jwks_uri": "/keys"}
+            self.reply(200, {name: provider.url + path for name, path in paths.items()})
+
+    def do_POST(self):
+        provider = self.server
+        form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        proof = base64.urlsafe_b64encode(hashlib.sha256(form["code_verifier"].encode()).digest())
+        if (form["client_secret"], proof.decode().rstrip("=")) != (CLIENT_SECRET, provider.challenge):
+            self.reply(400, {"error": "invalid_grant"})
+            return
+        claims = provider.claims | {
+            "iss": provider.url,
+            "aud": provider.audience,
+            "exp": int(time.time()) + 600,
+        }
+        self.reply(200, {"access_token": "access", "id_token": jwt.encode(claims, CLIENT_SECRET)})
+
+    def reply(self, status, body=None, **headers):
+        self.send_response(status)
+        for name, value in (headers | {"Content-Type": "application/json"}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_args):
+        pass

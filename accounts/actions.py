@@ -67,7 +67,7 @@ def save_workspace(actor: User, workspace: Workspace, values: Mapping[str, Any])
         _require(access.is_site_admin(actor))
     if VARIABLES.intersection(changed):
         _require(access.may_set_variables(actor, workspace))
-    if both := sorted(workspace.env.keys() & workspace.secret_env.keys()):
+    if both := sorted(set(workspace.env) & set(workspace.secret_env)):
         raise ValidationError({"env": _("%(name)s is also a secret variable.") % {"name": both[0]}})
     workspace.full_clean()
     workspace.save(update_fields=None if created else changed)

@@ -17,7 +17,7 @@ from accounts.encryption import EncryptedJSONField
 TOKEN_PREFIX = "tsh_"
 
 
-class UserManager(auth.UserManager):
+class UserManager(auth.UserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(username__iexact=(username or "").strip())
 

@@ -14,7 +14,7 @@ class StyledField(forms.BoundField):
             _class_of(widget),
             widget.attrs.get("class"),
             attrs.get("class"),
-            self.errors and "is-invalid",
+            "is-invalid" if self.errors else "",
         ]
         return attrs | {"class": " ".join(name for name in classes if name)}
 

@@ -93,7 +93,7 @@ class UserSocket(AsyncWebsocketConsumer):
     async def _has_access(self) -> bool:
         # The scope's session and user are as they were at the handshake: read both afresh.
         session = import_module(settings.SESSION_ENGINE).SessionStore(self.scope["session"].session_key)
-        user = await get_user({"session": session})  # type: ignore[arg-type]
+        user = await get_user({"session": session})  # type: ignore[typeddict-item]
         if not isinstance(user, User) or not user.is_active:
             return False
         self.user = user

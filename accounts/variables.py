@@ -91,7 +91,8 @@ class VariablesField(forms.Field):
     def __init__(self, **kwargs: Any) -> None:
         attrs = {"rows": 3, "class": "font-monospace", "spellcheck": "false", "autocomplete": "off"}
         widget = forms.Textarea(attrs | {"placeholder": self.placeholder})
-        super().__init__(**{"required": False, "widget": widget, "help_text": self.default_help} | kwargs)
+        defaults: dict[str, Any] = {"required": False, "widget": widget, "help_text": self.default_help}
+        super().__init__(**defaults | kwargs)
 
     def prepare_value(self, value: Any) -> Any:
         return format_lines(value) if isinstance(value, dict) else value
@@ -119,7 +120,7 @@ class SecretVariablesField(VariablesField):
             return format_lines(dict.fromkeys(value, MASK))
         # The form came back with errors. New values are left empty, to be typed again.
         lines = re.findall(
-            rf"^\s*(?:export\s+)?({NAME.pattern})[ \t]*=[ \t]*({MASK})?", value or "", re.MULTILINE
+            rf"^[ \t]*(?:export[ \t]+)?({NAME.pattern})[ \t]*=[ \t]*({MASK})?", value or "", re.MULTILINE
         )
         return "\n".join(f"{name}={mask}" for name, mask in lines)
 

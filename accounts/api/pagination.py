@@ -14,7 +14,7 @@ class Pages(CursorPagination):
     max_page_size = 500
 
     def get_ordering(self, request: Request, queryset: QuerySet, view: Any) -> tuple[str, ...]:
-        return tuple(queryset.query.order_by or queryset.model._meta.ordering or ["pk"])
+        return tuple(map(str, queryset.query.order_by or queryset.model._meta.ordering or ["pk"]))
 
     def get_paginated_response(self, data: Any) -> Response:
         return Response({"next": self.get_next_link(), "results": data})

@@ -11,10 +11,10 @@ class RoleField(serializers.ChoiceField):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__([role.name.lower() for role in Role], **kwargs)
 
-    def to_representation(self, value: int) -> str:
+    def to_representation(self, value: Any) -> str:
         return Role(value).name.lower()
 
-    def to_internal_value(self, data: Any) -> Role:
+    def to_internal_value(self, data: Any) -> Any:
         return Role[super().to_internal_value(str(data).strip().lower()).upper()]
 
 

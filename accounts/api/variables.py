@@ -10,7 +10,8 @@ from accounts import variables
 class VariablesField(serializers.DictField):
     def __init__(self, **kwargs: Any) -> None:
         value = serializers.CharField(allow_blank=True, trim_whitespace=False)
-        super().__init__(**{"child": value, "required": False} | kwargs)
+        defaults: dict[str, Any] = {"child": value, "required": False}
+        super().__init__(**defaults | kwargs)
 
     def to_internal_value(self, data: Any) -> dict[str, str]:
         given = super().to_internal_value(data)
@@ -24,7 +25,8 @@ class SecretVariablesField(serializers.DictField):
     def __init__(self, **kwargs: Any) -> None:
         value = serializers.CharField(allow_null=True, trim_whitespace=False)
         help_text = "Values are read back as null. Null keeps the stored value; a name left out is removed."
-        super().__init__(**{"child": value, "required": False, "help_text": help_text} | kwargs)
+        defaults: dict[str, Any] = {"child": value, "required": False, "help_text": help_text}
+        super().__init__(**defaults | kwargs)
 
     def to_representation(self, value: Any) -> dict[str, None]:
         return dict.fromkeys(value)

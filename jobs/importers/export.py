@@ -26,6 +26,7 @@ class Dumper(yaml.SafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
+        style: str | None
         if not text.replace("\n", "").isprintable():
             style = '"'
         elif "\n" in text:

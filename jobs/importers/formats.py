@@ -13,7 +13,7 @@ from jobs.importers.tree import Node, refusal
 
 POD_GROUP = "kueue.x-k8s.io/pod-group-name"
 # Each kind's roles, the leader first, with the other names that files give them.
-ROLES = {
+ROLES: dict[str, dict[str, tuple[str, ...]]] = {
     "pytorch": {"master": (), "worker": ()},
     "tensorflow": {"chief": ("master",), "worker": (), "ps": (), "evaluator": ()},
     "mindspore": {"scheduler": (), "worker": ()},
@@ -45,8 +45,9 @@ def pod(document: Node, context: Context) -> Outline:
 def pod_group(pods: list[Node], context: Context) -> Outline:
     leader, first, *others = pods
     context.notes.add(_("The %(count)s pods of the group became one PyTorch job."), leader, count=len(pods))
+    worker = first.at("spec").plain()
     for other in others:
-        if other.take() and other.at("spec").plain() != first.at("spec").plain():
+        if other.take() and other.at("spec").plain() != worker:
             context.notes.add(_("This pod differs from the other workers, and now runs like them."), other)
     for name in ("name", "generateName"):
         first.at("metadata", name).take()

@@ -107,7 +107,7 @@ def remove(data: dict[str, Any], paths: list[Path]) -> bool:
         for step in path:
             if not isinstance(value, list) and not (isinstance(value, dict) and step in value):
                 break
-            parent, key, value = value, step, value[step]  # type: ignore[index]
+            parent, key, value = value, step, value[step]
         if parent is not None:
             doomed.setdefault(id(parent), (parent, set()))[1].add(key)
     for parent, keys in doomed.values():

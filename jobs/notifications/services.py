@@ -20,7 +20,11 @@ def asset() -> Any:
     import apprise
 
     # Without the image addresses, messages would make their readers fetch Apprise's icons.
-    identity = {"app_id": "Trainshed", "app_desc": "Trainshed", "app_url": settings.PUBLIC_URL}
+    identity: dict[str, Any] = {
+        "app_id": "Trainshed",
+        "app_desc": "Trainshed",
+        "app_url": settings.PUBLIC_URL,
+    }
     return apprise.AppriseAsset(**identity, image_url_mask="", image_url_logo="", http_redirects=False)
 
 

@@ -59,10 +59,10 @@ document.addEventListener("htmx:confirm", async (event) => {
   if (await ask(question, elt.matches("button") ? elt.textContent : "")) issueRequest(true);
 });
 
-// A live region that fails is tried again by itself; only what the user asked for is worth a notice.
+// A live region or a poll that fails is tried again by itself; only what the user asked for is worth a notice.
 for (const failure of ["htmx:responseError", "htmx:sendError"]) {
   document.addEventListener(failure, ({ detail }) => {
-    if (detail.requestConfig.triggeringEvent?.type === "changed") return;
+    if ((detail.requestConfig.triggeringEvent?.type ?? "changed") === "changed") return;
     notify(gettext("The console did not answer as expected. Try again."));
   });
 }

@@ -19,7 +19,7 @@ from tests.factories import make_admin, make_user
 
 ROUTES = list(world.routes(urls.urlpatterns))
 SOCKETS = [route for route in world.routes(routing.websocket_urlpatterns) if route.url != "/"]
-PUBLIC = {"/login/", "/healthz"}
+PUBLIC = {"/login/", "/healthz", "/readyz", "/metrics", "/health-banner/"}
 # What anyone may change: their own account.
 OWN = re.compile(r"/account/|/logout/|/api/v1/git-tokens/")
 REFUSED = (403, 404, 405)
@@ -128,7 +128,9 @@ def test_a_site_admin_reaches_every_object_and_still_reads_no_secret(workspace):
 
 
 def test_someone_who_is_not_signed_in_gets_only_the_sign_in_page(workspace):
-    outcomes = [each for each in tour(None) if each.route.url not in PUBLIC]
+    outcomes = tour(None)
+    assert [each for each in outcomes if PRIVATE in each.text or NAME in each.text] == []
+    outcomes = [each for each in outcomes if each.route.url not in PUBLIC]
     assert [each for each in outcomes if each.status != 401 and not each.location.startswith("/login/")] == []
 
 

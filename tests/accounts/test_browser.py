@@ -30,7 +30,9 @@ def test_a_member_works_by_keyboard_until_they_are_disabled(console, open_page):
     page.get_by_role("button", name="Light").click()
     with (
         page.expect_websocket(),
-        page.expect_response(lambda response: "hx-request" in response.request.headers),
+        page.expect_response(
+            lambda response: response.url == f"{console.url}/" and "hx-request" in response.request.headers
+        ),
     ):
         page.goto("/")
     expect(page.locator("html")).to_have_attribute("data-bs-theme", "light")

@@ -48,3 +48,15 @@ def test_the_api_asks_a_session_for_its_csrf_token(admin):
     browser.force_login(admin)
     assert browser.get("/api/v1/me/").status_code == 200
     assert browser.post("/api/v1/workspaces/", {"name": "new"}).status_code == 403
+
+
+def test_a_body_that_is_too_large_too_deep_or_broken_is_refused(admin, settings):
+    def post(body):
+        return (
+            api_client(admin).post("/api/v1/workspaces/", body, content_type="application/json").status_code
+        )
+
+    bodies = ["[" * 100_000, '{"name": ' + "[" * 70 + "]" * 70 + "}", '{"name": "\\ud800"}', b"\xff"]
+    assert [post(body) for body in bodies] == [400] * len(bodies)
+    assert post(" " * (settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)) == 413
+    assert post('\ufeff{"name": "saved-on-windows"}'.encode()) == 201

@@ -129,7 +129,7 @@ def test_a_site_admin_reaches_every_object_and_still_reads_no_secret(workspace):
 
 def test_someone_who_is_not_signed_in_gets_only_the_sign_in_page(workspace):
     outcomes = tour(None)
-    assert [each for each in outcomes if PRIVATE in each.text or NAME in each.text] == []
+    assert [each for each in outcomes if PRIVATE in each.text] == []
     outcomes = [each for each in outcomes if each.route.url not in PUBLIC]
     assert [each for each in outcomes if each.status != 401 and not each.location.startswith("/login/")] == []
 

@@ -51,10 +51,10 @@ class Bucket:
 
     def walk(self, prefix: str) -> Iterator[File]:
         """Every file under a folder, at any depth."""
-        page = self._page(prefix, "")
+        page = self._page(prefix, "", MaxKeys=PAGE_SIZE)
         yield from page.files
         while page.next:
-            page = self._page(prefix, page.next)
+            page = self._page(prefix, page.next, MaxKeys=PAGE_SIZE)
             yield from page.files
 
     def stat(self, key: str) -> File:

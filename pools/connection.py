@@ -22,6 +22,11 @@ FIELD_AT_FAULT = {
 }
 
 
+def for_page(pool: Pool) -> Cluster:
+    """A client for calls that someone is waiting on."""
+    return Cluster(pool, TIMEOUT)
+
+
 def verify(pool: Pool) -> None:
     """Fill in what the cluster says of itself, or raise ValidationError. Saves nothing."""
     field = FIELD_AT_FAULT[CredentialSource(pool.credentials)]
@@ -29,7 +34,7 @@ def verify(pool: Pool) -> None:
         raise ValidationError({field: _("Upload or paste a kubeconfig.")})
     if pool.credentials == CredentialSource.FILE and pool.kubeconfig_file not in placed_files():
         raise ValidationError({field: _("Choose one of the files in the server's kubeconfigs folder.")})
-    cluster = Cluster(pool, TIMEOUT)
+    cluster = for_page(pool)
     try:
         if "versions" not in cluster.request("GET", "/api"):
             raise ClusterError(_("The address answers, but not as a Kubernetes API server."))
@@ -45,7 +50,7 @@ def verify(pool: Pool) -> None:
 
 def first_view(pool: Pool) -> list[Node] | None:
     """The nodes now, so that a job sent before the watcher has looked is not admitted blindly."""
-    cluster, survey = Cluster(pool, TIMEOUT), Survey(pool, installation_id())
+    cluster, survey = for_page(pool), Survey(pool, installation_id())
     with suppress(ClusterError):
         survey.apply("Node", "SYNC", cluster.list("v1", "Node", labels=survey.selector))
         survey.apply("Pod", "SYNC", cluster.list("v1", "Pod", fields=UNFINISHED_PODS, all_namespaces=True))

@@ -9,11 +9,10 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from accounts.models import User
-from pools import changes, validators
-from pools.kube import Cluster, ClusterError
+from pools import changes, connection, validators
+from pools.kube import ClusterError
 from pools.models import Pool
 
-TIMEOUT = 5
 TYPES = ("kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg")
 MADE_HERE = {"trainshed/pull-secret": "true"}
 
@@ -29,7 +28,7 @@ def add(
         raise ValidationError(_("This machine pulls no images."))
     with _on_field("name"):
         validators.object_name(name)
-        cluster = Cluster(pool, TIMEOUT)
+        cluster = connection.for_page(pool)
         existing = cluster.get("v1", "Secret", name)
         if not registry:
             if problem := problem_with(existing, name, pool):
@@ -52,7 +51,7 @@ def remove(user: User, pool: Pool, name: str) -> None:
     neighbours = Pool.objects.filter(server=pool.server, namespace=pool.namespace).exclude(pk=pool.pk)
     if not any(name in neighbour.pull_secrets for neighbour in neighbours):
         with _on_field("name"):
-            cluster = Cluster(pool, TIMEOUT)
+            cluster = connection.for_page(pool)
             if (secret := cluster.get("v1", "Secret", name)) and _made_here(secret):
                 cluster.delete("v1", "Secret", name)
     pool.pull_secrets = [other for other in pool.pull_secrets if other != name]

@@ -101,14 +101,12 @@ class Bucket:
         reply = self._call("list_objects", prefix, Prefix=prefix, Marker=cursor, **options)
         if "Name" not in reply:
             raise BucketError(_("The endpoint answers, but not as an S3 service."))
+        files = [File(item["Key"], item["Size"], item["LastModified"]) for item in reply.get("Contents", [])]
+        folders = [item["Prefix"] for item in reply.get("CommonPrefixes", [])]
+        # The reply's own NextMarker is optional, and SeaweedFS garbles it where names hold + or %.
+        last = max([*folders, *(file.key for file in files)], default="") if reply.get("IsTruncated") else ""
         # Consoles mark a folder with an empty object whose key ends with a slash.
-        contents = reply.get("Contents", [])
-        objects = (item for item in contents if not item["Key"].endswith("/"))
-        return Listing(
-            folders=[item["Prefix"] for item in reply.get("CommonPrefixes", [])],
-            files=[File(item["Key"], item["Size"], item["LastModified"]) for item in objects],
-            next=(reply.get("NextMarker") or contents[-1]["Key"]) if reply.get("IsTruncated") else "",
-        )
+        return Listing(folders, [file for file in files if not file.key.endswith("/")], last)
 
     def _chunks(self, key: str, body: Any, limit: int | None) -> Iterator[bytes]:
         with closing(body), translated(self.storage, key):

@@ -21,6 +21,13 @@ class Shape:
         return self.instances * self.cards_each
 
 
+@dataclass(frozen=True)
+class Room:
+    arch: str
+    free: Size
+    pods: int
+
+
 @dataclass
 class Usage:
     pool: Pool
@@ -28,8 +35,9 @@ class Usage:
     known: bool
 
     @cached_property
-    def _open(self) -> list[tuple[Node, Size]]:
-        return [(node, node.free) for node in self.nodes if node.usable and node.free_pods]
+    def _rooms(self) -> Counter[Room]:
+        """The nodes that take jobs. A large pool has only a few different amounts of room."""
+        return Counter(Room(n.arch, n.free, n.free_pods) for n in self.nodes if n.usable and n.free_pods)
 
     @property
     def usable_nodes(self) -> int:
@@ -41,7 +49,7 @@ class Usage:
 
     @property
     def free_cards(self) -> int:
-        return sum(max(0, free.accelerators) for _node, free in self._open)
+        return sum(max(0, room.free.accelerators) * nodes for room, nodes in self._rooms.items())
 
     @property
     def used_cards(self) -> int:
@@ -52,19 +60,19 @@ class Usage:
         if not self.known:
             return None
         by_arch: Counter[str] = Counter()
-        for node, free in self._open:
-            by_arch[node.arch] += free.room_for(size, node.free_pods)
+        for room, nodes in self._rooms.items():
+            by_arch[room.arch] += room.free.room_for(size, room.pods) * nodes
         return max(by_arch.values(), default=0)
 
     def largest_instance(self) -> Size | None:
         """The most that one instance could get now."""
-        return max((free for _node, free in self._open), key=lambda s: (s.accelerators, s.cpu), default=None)
+        return max((room.free for room in self._rooms), key=lambda s: (s.accelerators, s.cpu), default=None)
 
     def largest_job(self) -> Shape | None:
         """The most cards that one job could get now, on the fewest instances."""
         profile = self.pool.profile.settings
         shapes = []
-        for each in range(1, max((free.accelerators for _node, free in self._open), default=0) + 1):
+        for each in range(1, max((room.free.accelerators for room in self._rooms), default=0) + 1):
             fitting = self.room_for(Size(accelerators=each)) or 0
             if fitting > 1 and each in (profile.distributed_card_counts or [each]):
                 shapes.append(Shape(fitting, each))

@@ -14,7 +14,8 @@ from pools.models import Pool
 LABEL = "trainshed/probe"
 FALLBACK_IMAGE = "busybox:stable"
 START_SECONDS = 120
-CALLS = 3
+CALL_SECONDS = 30
+RESOURCES = {"requests": {"cpu": "50m", "memory": "32Mi"}, "limits": {"cpu": "1", "memory": "256Mi"}}
 HOPELESS = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
 SCRIPT = ["sh", "-c", Path(__file__).with_suffix(".sh").read_text(), "probe.sh"]
 
@@ -32,10 +33,10 @@ class Probe:
 
     @property
     def cluster(self) -> Cluster:
-        return Cluster(self.pool)
+        return Cluster(self.pool, CALL_SECONDS)
 
     def start(self) -> None:
-        """Wait until the pod has an address, or there is a problem."""
+        """Wait until the pod listens, or there is a problem."""
         try:
             # This also clears away what an interrupted test left.
             self.cluster.delete_all("v1", "Pod", self._labels(), grace_seconds=1)
@@ -51,16 +52,14 @@ class Probe:
         ends = {"source": self.pool.name, "target": target.pool.name}
         if self.problem or target.problem:
             return Link(**ends, result="untested")
-        for attempt in range(CALLS):  # A pod runs a moment before it listens.
-            time.sleep(attempt)
-            try:
-                command = [*SCRIPT, "call", target.address, str(target.port)]
-                answer = self.cluster.run(self.name, "probe", command)[1].strip()
-            except ClusterError as error:
-                return Link(**ends, result="untested", detail=error.message)
-            # Where pod ranges overlap, someone else may answer at that address.
-            if answer == target.name:
-                return Link(**ends, result="ok")
+        command = [*SCRIPT, "call", target.address, str(target.port)]
+        try:
+            answer = self.cluster.run(self.name, "probe", command)[1].strip()
+        except ClusterError as error:
+            return Link(**ends, result="untested", detail=error.message)
+        # Where pod ranges overlap, someone else may answer at that address.
+        if answer == target.name:
+            return Link(**ends, result="ok")
         detail = answer[-200:].replace("\0", "") or _("No answer.")
         return Link(**ends, result="failed", detail=f"{target.address}:{target.port}: {detail}")
 
@@ -74,9 +73,10 @@ class Probe:
             self.problem = _("The probe pod was deleted.")
             return
         status = pod["status"]
-        state = next((container["state"] for container in status.get("containerStatuses", [])), {})
+        container: dict = next(iter(status.get("containerStatuses", [])), {})
+        state = container.get("state", {})
         waiting, ended = state.get("waiting", {}), state.get("terminated")
-        if "running" in state and status.get("podIP"):
+        if container.get("ready") and status.get("podIP"):
             self.address = status["podIP"]
         elif waiting.get("reason") in HOPELESS:
             self.problem = _("The image %s cannot be pulled. Name one that can.") % self._image()
@@ -93,14 +93,14 @@ class Probe:
         return {LABEL: f"{self.owner}-{self.pool.pk}"}
 
     def _manifest(self) -> dict:
-        amounts = {"cpu": "50m", "memory": "64Mi"}
         container = {
             "name": "probe",
             "image": self._image(),
             "imagePullPolicy": self.pool.pull_policy or None,
             "command": [*SCRIPT, "listen", str(self.port), self.name],
             "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],
-            "resources": {"requests": amounts, "limits": amounts | {"cpu": "500m"}},
+            "resources": RESOURCES,
+            "readinessProbe": {"tcpSocket": {"port": self.port}, "periodSeconds": 1, "timeoutSeconds": 5},
             "terminationMessagePolicy": "FallbackToLogsOnError",
             "securityContext": {
                 "runAsUser": 65534,

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import orjson
-import yaml
 from django.conf import settings
 from django.utils.translation import gettext as _
 from kubernetes import config as loaders
@@ -28,7 +27,7 @@ RELOAD_SECONDS = 300
 _loading = threading.Lock()  # The library shares its temporary files between loads.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Session:
     """What a request needs."""
 
@@ -41,7 +40,7 @@ class Session:
         return self.client.configuration.host
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Credentials:
     source: str
     kubeconfig: str
@@ -72,7 +71,7 @@ class Credentials:
         try:
             client, tls = _load(self, self._version())
             token = client.configuration.get_api_key_with_prefix("BearerToken")
-        except (loaders.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, KeyError) as error:
+        except Exception as error:  # The library lets through whatever a malformed file causes.
             # A parser's message quotes the file, and with it the secrets.
             cause = error if isinstance(error, loaders.ConfigException) else type(error).__name__
             raise Unreachable(_("The credentials cannot be loaded: %(cause)s") % {"cause": cause}) from error
@@ -116,8 +115,8 @@ def _load(credentials: Credentials, _version: tuple) -> tuple[RESTClientObject, 
             loaders.load_kube_config_from_dict(orjson.loads(credentials.kubeconfig), **options)
         tls = _tls_context(configuration)
     if credentials.source == "file" and not (configuration.api_key or configuration.cert_file):
-        raise Unreachable(
-            _("The kubeconfig gave no credentials. If its plugin failed, the server's log says why.")
+        raise loaders.ConfigException(
+            _("there are none. If an exec plugin failed, the server's log says why.")
         )
     configuration.ssl_ca_cert = configuration.cert_file = configuration.key_file = None
     client = RESTClientObject(configuration)

@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,8 +22,7 @@ POOL = "/api/v1/pools/a/"
 
 @pytest.fixture
 def add_pool(api, monkeypatch):
-    for module in ("pools.connection", "pools.checkup.run", "pools.pull_secrets"):
-        monkeypatch.setattr(sys.modules[module], "TIMEOUT", 60)  # Test machines are slow.
+    monkeypatch.setattr("pools.connection.TIMEOUT", 60)  # Test machines are slow.
 
     def add_pool(cluster, name="a", **fields):
         reply = api.post("/api/v1/pools/", {"name": name, "kubeconfig": cluster.kubeconfig} | fields)
@@ -118,7 +116,9 @@ def test_pull_secrets_are_created_replaced_named_and_removed(api, add_pool, clus
     stored = json.loads(base64.b64decode(cluster_a.get("secret", "ours")["data"][".dockerconfigjson"]))
     assert stored["auths"]["registry.example"]["password"] == 'new "密码"'
 
-    cluster_a.kubectl(*["create", "secret", "docker-registry", "theirs", "--docker-username=u", "--docker-password=p"])
+    cluster_a.kubectl(
+        "create", "secret", "docker-registry", "theirs", "--docker-username=u", "--docker-password=p"
+    )
     assert "did not create it" in api.post(secrets, login | {"name": "theirs"}).text
     assert "There is no Secret" in api.post(secrets, {"name": "absent"}).text
     assert "not of the docker-registry type" in api.post(secrets, {"name": rbac.TOKEN_SECRET}).text
@@ -144,7 +144,7 @@ def test_probes_reach_each_other_across_clusters_on_either_network(
     add_pool(cluster_b, "b", images=["lab/busybox:1"])
     api.post("/api/v1/federations/", {"name": "f", "pools": ["a", "b"]})
     routed = probed(api)
-    assert (routed["state"], len(routed["links"])) == ("passed", 4), routed
+    assert (routed["state"], len(routed["links"])) == ("passed", 4), str(routed)
 
     api.patch("/api/v1/federations/f/", {"network": "host"})
     on_hosts = probed(api)
@@ -160,12 +160,11 @@ def test_probes_reach_each_other_across_clusters_on_either_network(
     eventually(lambda: not (cluster_a.list("pods") or cluster_b.list("pods")))
 
 
-def test_a_probe_is_not_fooled_by_silence_or_by_a_stranger(add_pool, cluster_a, monkeypatch):
+def test_a_probe_is_not_fooled_by_a_closed_port_or_by_a_stranger(add_pool, cluster_a):
     add_pool(cluster_a, images=["lab/busybox:1"])
     probe = Probe(Pool.objects.get(), "probe", "test", 20_000, host_network=False)
     probe.start()
     assert probe.call(probe).result == "ok"
-    monkeypatch.setattr("pools.connectivity.probe.CALLS", 1)
     assert "refused" in probe.call(replace(probe, port=20_001)).detail
     assert probe.call(replace(probe, name="another")).result == "failed"
     probe.remove()

@@ -70,6 +70,7 @@ def test_an_admin_goes_from_nothing_to_a_team_whose_member_runs_a_job(
     s3.client.put_object(Bucket=s3.bucket, Key="<b>实验 1/notes.txt", Body=b"")
     wizard = open_page(console, person, PASSWORD)
     wizard.goto(f"/jobs/new/?pool={name}")
+    wizard.get_by_text("Data and results").click()
     wizard.locator("[name$=log_path] ~ [data-browse]").click()
     press(wizard, f"s3://{s3.bucket}/")
     press(wizard, "<b>实验 1/")

@@ -3,10 +3,9 @@ from functools import partial
 
 from django.utils.translation import gettext as _
 
-from pools import add_ons
+from pools import add_ons, connection
 from pools.checkup import access, hardware, software, storage
 from pools.checkup.check import Check
-from pools.connection import TIMEOUT
 from pools.kube import Cluster, ClusterError
 from pools.models import Pool
 from pools.threads import side_by_side
@@ -16,7 +15,7 @@ Step = tuple[str, Callable[[], Iterator[Check]]]
 
 def run(pool: Pool) -> list[Check]:
     """Ask the cluster and the buckets now, and remember which add-ons were found."""
-    cluster = Cluster(pool, TIMEOUT)
+    cluster = connection.for_page(pool)
     first, steps = ([*hardware.machine()], []) if pool.local else _cluster_steps(pool, cluster)
     for item in pool.storage.select_related("pool"):
         steps.append((storage.topic(item), partial(storage.check, item, cluster)))

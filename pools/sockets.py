@@ -38,7 +38,7 @@ class FederationSocket(HintSocket):
 
     def hint_groups(self) -> list[str]:
         pools = access.visible_pools(self.user).filter(federations__in=self._named())
-        return [each.hint_group for each in (*self._named(), *pools)]
+        return [each.hint_group for each in self._named()] + [pool.hint_group for pool in pools]
 
     def _named(self) -> QuerySet[Federation]:
         return access.visible_federations(self.user).filter(name=self.route["federation"])

@@ -32,7 +32,8 @@ class ChangeSerializer(serializers.ModelSerializer):
         return {name: shown[name] for name in public}
 
     def create(self, validated_data: dict[str, Any]) -> Model:
-        return self.update(self.Meta.model(), validated_data)
+        model: Any = self.Meta.model
+        return self.update(model(), validated_data)
 
     def update(self, instance: Any, validated_data: dict[str, Any]) -> Model:
         many = {field.name for field in instance._meta.many_to_many}

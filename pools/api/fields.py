@@ -11,11 +11,13 @@ class ByName(serializers.SlugRelatedField):
     """A related object, by its name in any case."""
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs | {"slug_field": "name"})
+        kwargs["slug_field"] = "name"
+        super().__init__(**kwargs)
 
     def to_internal_value(self, data: Any) -> Any:
         name = serializers.CharField().run_validation(data)
-        found = self.get_queryset().filter(name__iexact=name).first()
+        assert self.queryset is not None
+        found = self.queryset.filter(name__iexact=name).first()
         if found is None:
             self.fail("does_not_exist", slug_name="name", value=name[:80])
         return found

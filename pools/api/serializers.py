@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import Any
 
 from rest_framework import serializers
@@ -21,7 +22,8 @@ class FlavorSerializer(SizeSerializer, ChangeSerializer):
 
 class PoolsSerializer(serializers.ListSerializer):
     def to_representation(self, data: Any) -> list[Any]:
-        self.context["usage"] = {each.pool.pk: each for each in usages(data)}
+        assert isinstance(self.child, PoolSerializer)
+        self.child.usages.update({each.pool.pk: each for each in usages(data)})
         return super().to_representation(data)
 
 
@@ -60,6 +62,11 @@ class PoolSerializer(ChangeSerializer):
             *("add_ons", "operator", "gang", "scheduler_name", "queue"),
         ]
 
+    @cached_property
+    def usages(self) -> dict[int, Usage]:
+        """By pool. A list fills it in one go."""
+        return {}
+
     def get_cards_total(self, pool: Pool) -> int | None:
         return now.cards if (now := self._usage(pool)).known else None
 
@@ -67,10 +74,9 @@ class PoolSerializer(ChangeSerializer):
         return now.free_cards if (now := self._usage(pool)).known else None
 
     def _usage(self, pool: Pool) -> Usage:
-        known = self.context.setdefault("usage", {})
-        if pool.pk not in known:
-            known[pool.pk] = usage(pool)
-        return known[pool.pk]
+        if pool.pk not in self.usages:
+            self.usages[pool.pk] = usage(pool)
+        return self.usages[pool.pk]
 
     def validate_kubeconfig(self, text: str) -> Kubeconfig:
         return read_kubeconfig(text)

@@ -37,7 +37,7 @@ class Pools(AdminWrites):
     @action(detail=True, permission_classes=[IsSiteAdmin], pagination_class=None)
     def checkup(self, request: Request, pool: str) -> Response:
         """What works, and how to mend what does not."""
-        return Response(reports.CheckSerializer(checkup.run(self.get_object()), many=True).data)  # type: ignore[arg-type]
+        return Response(reports.CheckSerializer(checkup.run(self.get_object()), many=True).data)
 
     @extend_schema(responses=serializers.FlavorSerializer(many=True))
     @action(

@@ -139,7 +139,6 @@ def _client(endpoint: str, region: str, addressing: Any, keys: tuple[str, str], 
         connect_timeout=timeout,
         read_timeout=timeout,
         retries={"total_max_attempts": 1},
-        defaults_mode="legacy",
         # OBS, OSS and older MinIO refuse the checksum trailers that boto3 sends by default.
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",

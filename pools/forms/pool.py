@@ -120,7 +120,7 @@ class NewPoolForm(PoolForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.initial |= {"namespace": "", "workspaces": Workspace.objects.filter(name=DEFAULT_WORKSPACE)}
+        self.initial.update({"namespace": "", "workspaces": Workspace.objects.filter(name=DEFAULT_WORKSPACE)})
         self.fields["namespace"].required = False
         self.fields["namespace"].help_text = _("Where jobs run. Empty: the kubeconfig's, or else “default”.")
 
@@ -189,7 +189,7 @@ class SettingsForm(PoolForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         pool = self.instance
-        self.initial |= {f"declared_{name}": amount for name, amount in pool.declared_size.items()}
+        self.initial.update({f"declared_{name}": amount for name, amount in pool.declared_size.items()})
         self.initial["retention_hours"] = f"{pool.max_retention_seconds / 3600:.8g}"
         self.fields["secret_env"].widget.attrs |= KEPT
         if pool.kubeconfig:

@@ -1,5 +1,6 @@
 """A job as a spec, or as manifests that `kubectl apply` runs without the console."""
 
+import base64
 import hashlib
 import json
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import yaml
 from django.utils.translation import gettext as _
 
+from jobs.findings import Invalid, error
 from jobs.importers.notes import Notes
 from jobs.importers.reading import read_documents
 from jobs.importers.tree import Node
@@ -14,6 +16,7 @@ from jobs.kinds import make_plan
 from jobs.models import Job
 from jobs.plan import Launch, new_job_id
 from jobs.render import MASK, standalone
+from jobs.render.fetching import ARCHIVE
 from jobs.spec import parse
 
 # The manifests carry their spec in a ConfigMap, since pods do not say all that a spec does.
@@ -54,6 +57,7 @@ def export_manifests(job: Job) -> str:
     # A new ID keeps these objects, and their output folder, apart from those of the job itself.
     fresh = {"job_id": new_job_id(), "attempt": 1, "placements": {}}
     manifests = standalone(make_plan(Launch.model_validate(job.latest_attempt.launch | fresh)))
+    add_upload(job, manifests)
     metadata = manifests[0]["metadata"]
     record = {
         "apiVersion": "v1",
@@ -61,10 +65,20 @@ def export_manifests(job: Job) -> str:
         "metadata": metadata | {"name": f"{metadata['name']}-spec"},
         "data": {SPEC_KEY: export_spec(job), DIGEST_KEY: digest(manifests)},
     }
-    advice = [_("Run with “kubectl apply -f FILE”, and clean up with “kubectl delete -f FILE”.")]
-    if any(manifest["kind"] == "Secret" for manifest in manifests):
-        advice.append(_("First replace each %(mask)s in the Secret with its value.") % {"mask": MASK})
+    advice = [_("Run with “kubectl apply --server-side -f FILE”; clean up with “kubectl delete -f FILE”.")]
+    if any("stringData" in manifest for manifest in manifests):
+        advice.append(_("First replace each %(mask)s in a Secret with its value.") % {"mask": MASK})
     return "".join(f"# {line}\n" for line in advice) + dump(record, *manifests)
+
+
+def add_upload(job: Job, manifests: list[dict[str, Any]]) -> None:
+    """Uploaded code travels in a Secret, and unlike a secret, nobody could type it back in."""
+    for manifest in manifests:
+        if manifest["kind"] == "Secret" and ARCHIVE in manifest.get("data", {}):
+            upload = job.workspace.uploads.filter(pk=job.spec["tasks"][0]["code"]["upload"].lower()).first()
+            if upload is None:
+                raise Invalid([error("", _("This job's uploaded code is no longer kept."))])
+            manifest["data"][ARCHIVE] = base64.b64encode(upload.path.read_bytes()).decode()
 
 
 def embedded_spec(documents: list[Node], notes: Notes) -> Node | None:

@@ -1,10 +1,12 @@
 """From a file's Kubernetes documents to a spec."""
 
 import re
+import shlex
 from typing import Any
 
 from django.utils.translation import gettext as _
 
+from accounts.variables import NAME
 from jobs.importers import formats
 from jobs.importers.context import Context
 from jobs.importers.formats import Outline
@@ -61,6 +63,8 @@ def outline_to_spec(outline: Outline, context: Context) -> dict[str, Any]:
     # The task describes the workers, and other roles say how they differ.
     base = workloads.get("worker") or next(iter(workloads.values()))
     everyone = [base, *(workload for workload in workloads.values() if workload is not base)]
+    for other in everyone[1:]:
+        move_own_variables(other, base, context)
     command = workloads.get("launcher", base).command
     roles = {role: differences(role, workload, base, command) for role, workload in workloads.items()}
     instances, own_counts = count_instances(outline.kind, counts, context)
@@ -140,6 +144,18 @@ def with_exports(workload: Workload, from_controller: dict[str, str], context: C
             _("The command needs the line “%(line)s”, which stands in for the file's controller."), line=line
         )
     return f"{line}\n{command}" if command and (needed or environment.exports) else command
+
+
+def move_own_variables(workload: Workload, base: Workload, context: Context) -> None:
+    """A job's variables are the same for all roles, so a role with another value sets it in its command."""
+    own = workload.environment.plain
+    for name, usual in base.environment.plain.items():
+        if workload.command and own.get(name, usual) != usual and NAME.fullmatch(name):
+            workload.command = f"export {name}={shlex.quote(own[name])}\n{workload.command}"
+            own[name] = usual
+            context.notes.add(
+                _("%(name)s differs by role, so a line in the role's command sets it."), name=name
+            )
 
 
 def differences(role: str, workload: Workload, base: Workload, command: str) -> dict[str, Any]:

@@ -16,6 +16,8 @@ MAX_DEPTH = 40
 MAX_VALUES = 100_000  # With every alias expanded.
 NULLS = {"", "~", "null", "Null", "NULL"}
 CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+# Indentation, dash and key, where web pages put no-break spaces.
+LINE_START = re.compile(r"^[ \xa0]*(?:-[ \xa0]+)?(?:[\w./-]+:[ \xa0]+)?", re.MULTILINE)
 # A value that starts with {{, which YAML takes for a mapping.
 TEMPLATE_VALUE = re.compile(r"^( *(?:- +)?(?:[\w./-]+: +)?)(\{\{.*)$", re.MULTILINE)
 
@@ -32,8 +34,8 @@ def tidy(text: str) -> str:
         )
     text = re.sub(r"\r\n?", "\n", re.sub("(?m)^\ufeff+", "", text))
     if "\0" in text:
-        raise Invalid([error("text", _("This is not UTF-8 text. Save it as UTF-8 and try again."))])
-    text = re.sub("(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
+        raise Invalid([error("text", _("This holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8."))])
+    text = LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text)
     text = textwrap.dedent(text)
     if text.lstrip().startswith("```"):
         text = re.sub(r"(?m)^```\w* *$", "", text)

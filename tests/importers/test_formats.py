@@ -131,6 +131,15 @@ def test_a_run_policy_becomes_the_jobs_settings_and_differing_roles_are_noted(im
     assert not unmentioned(result, "queue was left out", "differ in image", "now all do: ONLY")
 
 
+def test_a_variable_that_differs_by_role_keeps_each_roles_value(imported):
+    roles = {
+        role: replicas(1, env=[{"name": "PART", "value": f"{role} part"}]) for role in ("Master", "Worker")
+    }
+    result = imported(manifest("PyTorchJob", pytorchReplicaSpecs=roles))
+    assert result.spec["env"] == {"PART": "Worker part"}
+    assert task(result)["roles"] == {"master": {"command": "export PART='Master part'\ntorchrun train.py"}}
+
+
 def test_an_sbatch_script_stays_whole_and_fills_in_the_size(imported):
     script = (
         "#!/bin/bash\n#SBATCH -J 'my run'\n#SBATCH --ntasks=8 --ntasks-per-node=4 -c 6\n"

@@ -9,7 +9,6 @@ total = torch.tensor([dist.get_rank() + 1])
 dist.all_reduce(total)
 print(f"rank {dist.get_rank()} got {total.item()} with {os.environ['RATE']}")
 """
-TORCHRUN = ["torchrun", "--no-python", "python", "-c", ALL_REDUCE]
 RESULTS = ["rank 0 got 3 with 1e-4", "rank 1 got 3 with 1e-4"]
 
 
@@ -22,8 +21,10 @@ def test_a_pasted_pytorchjob_runs_with_no_operator_and_its_export_with_no_consol
     console, pool_a, cluster_a, eventually
 ):
     # One starts torchrun; the other reads RANK and WORLD_SIZE, which the operator would have set.
-    texts = [pytorch_job(TORCHRUN), pytorch_job(TORCHRUN[2:])]
+    texts = [pytorch_job(["torchrun", "train.py"]), pytorch_job(["python", "-c", ALL_REDUCE])]
     specs = [console.post("jobs/import/", {"text": text, "pool": pool_a})["spec"] for text in texts]
+    upload = console.api.post("uploads/", files={"file": ("train.py", ALL_REDUCE)}).raise_for_status().json()
+    specs[0]["tasks"][0]["code"] = {"source": "upload", "upload": upload["id"]}
     job_ids = [console.submit(spec) for spec in specs]
     for job_id in job_ids:
         console.wait(job_id, "succeeded")

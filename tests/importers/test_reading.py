@@ -47,7 +47,7 @@ def test_a_file_as_people_save_it_gives_the_same_job(imported):
         f"---\n# nothing\n---\n{JOB}---\n",
         f"kind: Service\napiVersion: v1\n---\n\ufeff{JOB}",
         textwrap.indent(JOB, "    "),
-        JOB.replace("  ", "\xa0\xa0"),
+        JOB.replace("  ", "\xa0\xa0").replace("kind: ", "kind:\xa0").replace("- ", "-\xa0"),
         f"```yaml\n{JOB}```\n",
         "apiVersion: v1\nkind: List\nitems:\n-\n" + textwrap.indent(JOB, "  "),
         JOB.replace("PyTorchJob", "pytorchjob "),

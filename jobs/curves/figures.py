@@ -87,5 +87,5 @@ def _figures(line: str) -> dict[str, float]:
     for key, number, total in _KEY_FIRST.findall(line):
         key, value = key.replace(" ", "_"), float(number.replace(",", ""))
         # "step 10/1000" is step 10, but "accuracy 9800/10000" is a share.
-        found.setdefault(key, value / float(total) if total.strip("0") and family_of(key) == 1 else value)
+        found.setdefault(key, value / float(total) if float(total or 0) and family_of(key) == 1 else value)
     return found

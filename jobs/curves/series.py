@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 MAX_POINTS = 1000
+LARGEST = 1e300  # Beyond it, taking a mean could overflow.
 
 
 @dataclass
@@ -19,7 +20,7 @@ class Series:
 
     def add(self, value: float, axis: str, position: float) -> None:
         self.last = value if math.isfinite(value) else str(value)
-        if not math.isfinite(value) or not math.isfinite(position):
+        if not (abs(value) < LARGEST and abs(position) < LARGEST):  # NaN is not less than anything.
             return
         if self.counts == [1] and axis and not self.axis:  # The first was the program listing its settings.
             self.axis, self.counts, self.positions, self.values = axis, [], [], []

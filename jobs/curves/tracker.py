@@ -22,12 +22,15 @@ class Tracker:
     """It keeps the lowest ranks that report: that may be all of them, or only the first or the last."""
 
     def __init__(self, directory: Path, keys: Iterable[str] = ()) -> None:
-        """Starts from what the watcher saved, if that was for the same keys."""
         self.directory, self.finder = directory, Finder(keys)
         self.cursor = 0
         self.ranks: dict[int, dict[str, Series]] = {}
-        saved = load_json(directory / FILE_NAME)
-        if saved and set(saved["keys"]) == self.finder.keys:
+        self._load()
+
+    def _load(self) -> None:
+        """Go on from what the watcher saved, if that is further and for the same keys."""
+        saved = load_json(self.directory / FILE_NAME)
+        if saved and saved["cursor"] > self.cursor and set(saved["keys"]) == self.finder.keys:
             self.cursor = saved["cursor"]
             self.ranks = {
                 int(rank): {key: Series(**series) for key, series in each.items()}
@@ -41,6 +44,8 @@ class Tracker:
     def catch_up(self, seconds: float = float("inf")) -> bool:
         """Whether the log's end was reached in the time."""
         log, deadline = Log(self.directory), time.monotonic() + seconds
+        if log.end - self.cursor > STEP_LINES:
+            self._load()
         while self.cursor < log.end and time.monotonic() < deadline:
             stop = min(self.cursor + STEP_LINES, log.end)
             for segment, begin, end in log.segments(self.cursor, stop):

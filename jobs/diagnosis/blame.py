@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from jobs.diagnosis.causes import BY_CODE, BY_REASON, Cause, sentence_of
-from jobs.diagnosis.evidence import SHOWN_LINES, Evidence, find_evidence
+from jobs.diagnosis.evidence import SHOWN_LINES, Evidence, find_evidence, without_launcher_report
 from jobs.diagnosis.tails import read_tails
 from jobs.logs.store import Line, Log, Source, attempt_dir
 from jobs.states import InstanceState
@@ -84,7 +84,7 @@ def diagnose(attempt: "Attempt", instances: "list[Instance] | None" = None) -> D
     detail = evidence.detail if evidence else ""
     reason = instance.reason if culprit.failed else attempt.reason
     fetch_failed = cause.code == "code_fetch"
-    last_lines = [line for line in culprit.tail if fetch_failed or line.source != Source.FETCH][-SHOWN_LINES:]
+    printed = [line for line in culprit.tail if fetch_failed or line.source != Source.FETCH]
     return Diagnosis(
         instance,
         cause.code,
@@ -92,7 +92,7 @@ def diagnose(attempt: "Attempt", instances: "list[Instance] | None" = None) -> D
         advice,
         cause.infrastructure,
         detail,
-        evidence.shown if evidence else last_lines,
+        evidence.shown if evidence else without_launcher_report(printed)[-SHOWN_LINES:],
         evidence.line.number if evidence else None,
         follow_ons,
     )

@@ -29,6 +29,11 @@ _SAYS_NOTHING = re.compile(
     r"[\w.]*(?:ChildFailedError|SignalException|CalledProcessError|ProcessRaisedException|KeyboardInterrupt)\b"
     r"|.*killed by signal: Terminated"
 )
+# How torchrun, mpirun and srun begin their long reports of a child's failure.
+_LAUNCHER_REPORT = re.compile(
+    rb"Sending process \d+ closing signal|failed \(exitcode: -?\d+\) local_rank|Primary job +terminated"
+    rb"|(?:mpirun|prterun) (?:detected|noticed) that|srun: error: "
+)
 
 
 class Evidence(NamedTuple):
@@ -104,6 +109,11 @@ def _looks_raised(text: str) -> bool:
     return bool(re.match(r"[\w.]{0,200}(?:Error|Exception): ", text))
 
 
+def without_launcher_report(lines: list[Line]) -> list[Line]:
+    starts = (index for index, line in enumerate(lines) if _LAUNCHER_REPORT.search(line.text, 0, LINE_BYTES))
+    return lines[: next(starts, None) or None]
+
+
 def find_evidence(lines: list[Line]) -> Evidence | None:
     """The likeliest cause in an instance's last lines. An echo is returned only if there is nothing else."""
     tail, end = _Tail(lines), len(lines)
@@ -121,7 +131,8 @@ def find_evidence(lines: list[Line]) -> Evidence | None:
             return tail.evidence(cause, index)
     if echoes:
         return min(echoes, key=lambda each: each.line.number)
-    for start in reversed(range(max(end - LAST_LINES, 0), end)):
+    own_end = len(without_launcher_report(lines))
+    for start in [*range(own_end)[: -LAST_LINES - 1 : -1], *range(own_end, end)[-LAST_LINES:]]:
         for cause, index in tail.signs(start, start + 1, Weight.WEAK):
             return tail.evidence(cause, index)
     return None

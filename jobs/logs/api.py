@@ -17,7 +17,7 @@ from rest_framework.views import APIView
 from accounts.api.errors import ErrorsSerializer
 from jobs.access import visible_jobs
 from jobs.logs import wire
-from jobs.logs.completeness import is_complete, wait_until
+from jobs.logs.completeness import is_complete, wait_for_a_line, wait_for_the_end
 from jobs.logs.copying import copy_problem
 from jobs.logs.export import Style, as_text
 from jobs.logs.queries import PageQuery, SearchQuery, TextQuery
@@ -58,14 +58,12 @@ class LogText(JobView):
         query = TextQuery.read(job, request.query_params)
         given, selection = query.validated_data, query.selection()
         attempt, start = given.get("cursor") or (query.attempt_number, 0)
-        directory = attempt_dir(job.id, attempt)
-        if given.get("cursor"):
-            wait_until(lambda: Log(directory).end > start or is_complete(job.id, attempt), given["wait"])
-        elif job.finished:
-            wait_until(lambda: is_complete(job.id, attempt), WAIT_FOR_DRAIN_SECONDS)
+        if job.finished and not given.get("cursor"):
+            wait_for_the_end(job.id, attempt, WAIT_FOR_DRAIN_SECONDS)
+        wait_for_a_line(job.id, attempt, selection, start, given["wait"])
 
         complete = is_complete(job.id, attempt)  # Before the log is opened, so that no line slips between.
-        log = Log(directory)
+        log = Log(attempt_dir(job.id, attempt))
         cursor = f"{attempt}.{max(log.end, start)}"
         if complete and "attempt" not in given:
             job = self.job()

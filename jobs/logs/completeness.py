@@ -1,16 +1,16 @@
 """Whether an attempt's log is all there. That comes some time after its result."""
 
 import time
-from collections.abc import Callable
 
 from django.db.models import Q
 
-from jobs.logs.store import Log, attempt_dir
+from jobs.logs.store import Log, Selection, attempt_dir
 from jobs.models import FINAL_STATES, Attempt, Instance
 from jobs.states import ENDED_INSTANCE_STATES
 
 QUIET_SECONDS = 2
-POLL_SECONDS = 0.1
+LOOK_SECONDS = 0.025
+ASK_DATABASE_SECONDS = 0.2
 
 
 def is_complete(job_id: str, number: int) -> bool:
@@ -32,8 +32,18 @@ def is_complete(job_id: str, number: int) -> bool:
     return time.time() - max(Log(attempt_dir(job_id, number)).written_at(), finished_at) > QUIET_SECONDS
 
 
-def wait_until(condition: Callable[[], bool], seconds: float) -> None:
-    deadline, pause = time.monotonic() + seconds, POLL_SECONDS / 4
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(pause)
-        pause = min(pause * 2, POLL_SECONDS * 2)
+def wait_for_the_end(job_id: str, number: int, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not is_complete(job_id, number) and time.monotonic() < deadline:
+        time.sleep(ASK_DATABASE_SECONDS)
+
+
+def wait_for_a_line(job_id: str, number: int, selection: Selection, cursor: int, seconds: float) -> None:
+    """Or for the log's end."""
+    deadline, ask_at = time.monotonic() + seconds, 0.0
+    while (now := time.monotonic()) < deadline:
+        lines, _start, cursor = Log(attempt_dir(job_id, number)).after(cursor, selection, 1)
+        if lines or (now >= ask_at and is_complete(job_id, number)):
+            return
+        ask_at = now + ASK_DATABASE_SECONDS if now >= ask_at else ask_at
+        time.sleep(LOOK_SECONDS)

@@ -101,7 +101,7 @@ class TextQuery(LogQuery):
     tail = _cursor("Only so many of the last lines.")
     cursor = _optional_text("The Log-Cursor header of an earlier reply: go on from there.")
     wait = serializers.IntegerField(
-        default=0, min_value=0, max_value=60, help_text="With a cursor: seconds to wait for more."
+        default=0, min_value=0, max_value=60, help_text="Seconds to wait if there is no line yet."
     )
 
     default_sources = frozenset({Source.PROGRAM})

@@ -3,6 +3,7 @@ from typing import Any
 from django import template
 
 from jobs.diagnosis.report import report_for
+from jobs.logs.retention import has_expired
 from jobs.models import Job, State
 
 register = template.Library()
@@ -12,4 +13,5 @@ register = template.Library()
 def diagnosis_of(job: Job) -> dict[str, Any] | None:
     """Of the failure that matters now: a job that has since succeeded needs no alarm."""
     may_have_failed = job.state == State.FAILED or job.attempt_number > 1
-    return report_for(job) if may_have_failed and job.state != State.SUCCEEDED else None
+    worth_showing = may_have_failed and job.state != State.SUCCEEDED and not has_expired(job)
+    return report_for(job) if worth_showing else None

@@ -14,6 +14,8 @@ TORCHRUN_SUMMARY = "E0101 12:00:00.000 1 api.py:869] failed (exitcode: 1) local_
     "train.py FAILED\n"
     "Root Cause (first observed failure):\n"
     "[0]:\n"
+    "  time      : 2026-01-01_12:00:00\n"
+    "  host      : train-0\n"
     "  rank      : 0 (local_rank: 0)\n"
     "  error_file: <N/A>\n"
     "============================================================"

@@ -126,7 +126,7 @@ def test_what_a_survivor_printed_long_before_or_after_is_not_held_against_it():
     failure.prints(0, 1, raised("TimeoutError: the hub is slow, retrying"))
     failure.prints(0, 90, "step 90\n")
     failure.prints(2, 101, raised("RuntimeError: interrupted while saving"))
-    failure.prints(1, 95, "giving up\n")
+    failure.prints(1, 95, "giving up\n" + TORCHRUN_SUMMARY)
     failure.ends([1], 105)
 
     found = diagnose(failure.attempt)

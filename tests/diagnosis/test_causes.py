@@ -68,6 +68,8 @@ def test_a_log_gives_its_cause(code, text):
     for variant in (text, text.replace("\n", "\r\n"), text.replace("\n", "\x1b[0m\n")):
         evidence = evidence_in(variant)
         assert (evidence and evidence.cause.code) == code
+    if code:
+        assert evidence_in(text + TORCHRUN_SUMMARY).cause.code == code
 
 
 @pytest.mark.parametrize("prefix", ["", "[rank2]: ", "[1,2]<stderr>:", "2: ", "[default0]:[rank2]: "])

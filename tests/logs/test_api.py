@@ -2,7 +2,7 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.utils import timezone
 
-from jobs.logs import api, last_output
+from jobs.logs import api, completeness, last_output
 from jobs.logs.export import CHUNK_BYTES
 from jobs.logs.store import Source
 from jobs.models import Attempt, Instance
@@ -108,6 +108,13 @@ def test_a_finished_jobs_log_is_incomplete_until_it_is_drained(monkeypatch):
     assert get(job)["Log-Complete"] == "false"
     Instance.objects.update(state="succeeded", alive=True)  # Retained, and quiet.
     assert get(job)["Log-Complete"] == "true"
+
+
+def test_a_reader_that_waits_gets_the_next_line_that_passes_its_filter(job, monkeypatch):
+    cursor, arrivals = get(job)["Log-Cursor"], [("other\n", 0), ("wanted\n", 1)]
+    monkeypatch.setattr(completeness.time, "sleep", lambda _: put(writer_of(job), *arrivals.pop(0)))
+
+    assert text(job, rank=1, cursor=cursor, wait=60) == "wanted\n"
 
 
 def test_pages_and_matches_carry_rank_time_and_source(job):

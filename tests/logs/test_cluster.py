@@ -2,7 +2,7 @@
 
 import pytest
 
-SMALL = {"cpu": "10m"}
+NO_CPU_LIMIT = {"memory": "1Gi"}
 RANK_2_RAISES = """
 cat >/tmp/train.py <<'END'
 import torch, torch.distributed as dist
@@ -22,7 +22,7 @@ LINE = "line %06.0f " + "x" * 300
 
 
 def spec(pool, command, image="lab/busybox:1", **task):
-    task = {"pool": pool, "image": image, "command": command, "resources": SMALL, **task}
+    task = {"pool": pool, "image": image, "command": command, "resources": NO_CPU_LIMIT, **task}
     return {"name": "logs", "kind": "pytorch", "tasks": [task]}
 
 
@@ -101,7 +101,7 @@ def test_ddp_whose_rank_2_raises_is_blamed_on_rank_2_once_its_pods_are_gone(
     console, cluster_a, slow_jobs, eventually
 ):
     job_id = slow_jobs["ddp"]
-    console.wait(job_id, "failed", timeout=600)
+    console.wait(job_id, "failed")
     eventually(lambda: not cluster_a.leftovers(job_id), interval=0.5)
 
     found = console.api.get(f"jobs/{job_id}/diagnosis/").json()

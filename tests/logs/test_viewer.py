@@ -65,6 +65,7 @@ def test_a_long_log_is_scrolled_searched_and_linked_through_a_small_window(conso
     page.goto(f"/jobs/{job_id}/")
     rows, screen = page.locator(ROWS), page.locator(".log-screen")
     expect(rows.last).to_have_text("line 200000")
+    screen.scroll_into_view_if_needed()
     expect(rows.last).to_be_in_viewport()
 
     for _ in range(4):

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import resource
+from contextlib import suppress
 
 from channels.db import database_sync_to_async
 from django.db import DatabaseError
@@ -18,7 +20,7 @@ from pools.models import Pool
 
 logger = logging.getLogger(__name__)
 
-SWEEP_SECONDS = 1.0
+SWEEP_SECONDS = 2.0
 
 
 class Collector:
@@ -35,6 +37,10 @@ class Collector:
         self._any_drained = asyncio.Event()
 
     async def run(self) -> None:
+        # Every container needs a connection, and the usual soft limit is 1,024 open files.
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self.desk.run())

@@ -98,8 +98,8 @@ def _tend(job_id: str, attempt: int) -> None:
     spec = Job.objects.filter(pk=job_id).values_list("spec", flat=True).first() or {}
     with suppress(FileNotFoundError):  # The job may be deleted at any moment.
         tracker = Tracker(attempt_dir(job_id, attempt), spec.get("curves", ()))
-        tracker.catch_up()
         try:
+            tracker.catch_up()
             tracker.save()
         finally:
             enforce_cap(job_dir(job_id), settings.LOG_CAP_BYTES)

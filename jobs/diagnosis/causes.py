@@ -140,6 +140,12 @@ CAUSES = [
         ),
     ),
     Cause(
+        "line_endings",
+        _("Save the script with LF line endings, or convert it with dos2unix."),
+        _("A script that rank %(rank)s ran has Windows line endings."),
+        signs=(r"\r': command not found", "^m: bad interpreter", r"env: *sh\r", r"env: *python*\r"),
+    ),
+    Cause(
         "missing_module",
         _("Add it to the image, or install it at the start of the command."),
         _("Rank %(rank)s lacks a module or library: %(detail)s"),

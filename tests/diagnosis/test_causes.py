@@ -23,6 +23,8 @@ SAMPLES = [
     ("shared_memory", "dd: error writing '/dev/shm/x': No space left on device\n"),
     ("full_disk", raised("OSError: [Errno 28] No space left on device")),
     ("missing_command", "bash: line 1: torchrn: command not found\n"),
+    ("line_endings", "start.sh: line 2: $'\\r': command not found\n"),
+    ("line_endings", "/usr/bin/env: 'bash\\r': No such file or directory\n"),
     ("missing_command", "sh: torchrn: not found\n"),
     ("missing_module", raised("ModuleNotFoundError: No module named 'peft'")),
     (

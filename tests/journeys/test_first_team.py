@@ -74,5 +74,5 @@ def test_an_admin_goes_from_nothing_to_a_team_whose_member_runs_a_job(
     job = console.wait(job_id, "stopped")
     assert (job["owner"], job["workspace"]) == ("member", "vision")
     eventually(lambda: cluster.leftovers() == [])
-    actions = {(entry["username"], entry["action"]) for entry in console.api.get("audit/").json()["results"]}
+    actions = {(entry["user"], entry["action"]) for entry in console.api.get("audit/").json()["results"]}
     assert {("admin", "pool.create"), ("admin", "user.create"), ("member", "job.submit")} <= actions

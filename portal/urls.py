@@ -7,11 +7,13 @@ from jobs.home.views import home
 from portal import health
 from portal.metrics import metrics
 
+api_page = SpectacularSwaggerSplitView.as_view(url_name="api-schema", template_name="portal/api.html")
+
 api: list[URLPattern | URLResolver] = [
     path("", include("accounts.api.urls")),
     path("", include("pools.api.urls")),
     path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
-    path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api-schema"), name="api-docs"),
+    path("docs/", api_page, name="api-docs"),
     path("", include("jobs.api.urls")),
 ]
 

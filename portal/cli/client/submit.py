@@ -27,6 +27,7 @@ def _read(file: IO[bytes]) -> str:
 def _upload(api: Api, folder: Path, workspace: str, dry_run: bool) -> str | None:
     with tempfile.TemporaryFile() as archive:
         count = pack(folder, archive)
+        archive.flush()  # httpx asks the file system for its size.
         size = f"{count} file{'s' * (count != 1)} ({archive.tell() / 1e6:.1f} MB packed) from {folder}"
         if dry_run:
             tell(f"Would upload {size}. The manifests leave the code out.")

@@ -71,7 +71,7 @@ WORDING: dict[Fault, dict[str, Any]] = {
         "oom": _("%(instance)s ran out of memory: its limit is %(limit)s."),
         "oom_unlimited": _("%(instance)s was killed because its node ran out of memory."),
         "storage_limit": _("%(instance)s wrote more to its local disk than it may: %(message)s"),
-        "fetch_failed": _("%(instance)s could not fetch its code or tools: %(message)s"),
+        "fetch_failed": _("%(instance)s could not be prepared: %(message)s"),
     },
     Fault.CLUSTER: {
         "deleted": _("The job was disrupted: %(instance)s was deleted from the cluster."),

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from celery import current_app
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from kombu.exceptions import OperationalError
@@ -31,7 +31,10 @@ def send(task: str, *args: str) -> None:
 
 def kick(job_id: str) -> None:
     """Have the job reconciled soon. Safe to call often, and inside a transaction."""
-    if Job.objects.filter(pk=job_id, kicked_at=None).update(kicked_at=timezone.now()):
+    job = Job.objects.filter(pk=job_id).order_by()
+    if connection.in_atomic_block:  # A pass that is already owed must not start before this commits.
+        list(job.select_for_update(no_key=True).values_list("pk"))
+    if job.filter(kicked_at=None).update(kicked_at=timezone.now()):
         transaction.on_commit(partial(send, "reconcile", job_id))
 
 

@@ -77,7 +77,7 @@ class Ending:
             if not attempt.closed_at:  # Retention is for the last attempt.
                 attempt.closed_at = self.clock.now
                 self.clock.wake_in(0.01)
-        elif attempt.state != State.STOPPED:
+        elif State.STOPPED not in (attempt.state, self.job.state):
             event = "failed" if attempt.state == State.FAILED else "finished"
             self.ledger.also(lambda: send_job_event(self.job, event))
 

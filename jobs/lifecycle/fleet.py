@@ -99,9 +99,8 @@ class Fleet:
         try:
             secrets = secret_values(self.job, name)
         except Invalid as invalid:
-            return replace(
-                self.facts.views[name], refusal=because("invalid", message=invalid.findings[0].message)
-            )
+            why = because("invalid", message=invalid.findings[0].message)
+            return replace(self.facts.views[name], refusal=why)
         return driver.create(instances, secrets)
 
     def _take_in(self, name: str, view: PoolView) -> None:
@@ -110,9 +109,8 @@ class Fleet:
             absorb(instance, view, self.attempt, self.clock.now)
         for seen in view.sightings.values():
             if seen.commit and name not in self.job.commits:
-                self.job.commits = (
-                    dict.fromkeys(pools_sharing(self.plan.spec, name), seen.commit) | self.job.commits
-                )
+                sharing = pools_sharing(self.plan.spec, name)
+                self.job.commits = dict.fromkeys(sharing, seen.commit) | self.job.commits
             if seen.unsure:
                 self.clock.wake_in(RETRY_SECONDS)
         # No watch tells of an operator's conditions, or of a queue's.
@@ -133,11 +131,9 @@ class Fleet:
         if not attempt.step_at(name, Step.DOWN):
             driver.close(overdue=clock.passed(attempt.step_at(name, Step.CLOSED), grace))
             attempt.take_step(name, Step.CLOSED, clock.now)
-            closed_at = attempt.step_at(name, Step.CLOSED)
-            clock.passed(closed_at, grace)
-            if any(each.alive for each in instances) and not clock.passed(
-                closed_at, grace + KILL_MARGIN_SECONDS
-            ):
+            closed_at, alive = attempt.step_at(name, Step.CLOSED), any(each.alive for each in instances)
+            limits = (grace, grace + KILL_MARGIN_SECONDS)
+            if alive and not all(clock.passed(closed_at, limit) for limit in limits):
                 return
             attempt.take_step(name, Step.DOWN, clock.now)
 

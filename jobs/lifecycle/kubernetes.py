@@ -80,8 +80,11 @@ class KubernetesDriver:
         """A passed deadline stops a pod as deleting would, but leaves its log, and no gap for an operator."""
         # Only where the program runs: a sidecar that ignores SIGTERM would use up the whole grace time.
         running = (pod for pod in self._live_pods() if pod_to_sighting(pod, self.container).alive)
-        untold = (pod for pod in running if pod["spec"].get("activeDeadlineSeconds") != 1)
-        self._patch(untold, {"spec": {"activeDeadlineSeconds": 1}})
+        untold = [pod for pod in running if pod["spec"].get("activeDeadlineSeconds") != 1]
+        try:
+            self._patch(untold, {"spec": {"activeDeadlineSeconds": 1}})
+        except Refused:  # A cluster's policy may forbid the change, but must not make a job unstoppable.
+            in_parallel(lambda pod: self.cluster.delete("v1", "Pod", pod["metadata"]["name"]), untold)
 
     def delete(self, force: bool) -> None:
         # Last made, first deleted: an operator's resource must go before the pods that it would bring back.

@@ -90,12 +90,8 @@ def _gather_starting_facts(job: Job, facts: Facts) -> None:
     queued = facts.views and all(view.queued for view in facts.views.values())
     facts.attempt.scheduled_at = None if queued else facts.attempt.scheduled_at or facts.clock.now
     if any(each.reason_code == "preparing" for each in facts.instances):
-        events = job.events.filter(source=Event.Source.KUBERNETES, warning=True).exclude(
-            title="FailedScheduling"
-        )
-        facts.warnings = {
-            each.subject: each.reason for each in events.filter(attempt_number=job.attempt_number)
-        }
+        warnings = job.events.filter(source=Event.Source.KUBERNETES, warning=True)
+        facts.warnings = {each.subject: each.reason for each in warnings.exclude(title="FailedScheduling")}
 
 
 def _record(verdict: Verdict, job: Job, facts: Facts, ledger: Ledger) -> None:

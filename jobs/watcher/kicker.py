@@ -3,8 +3,6 @@
 import asyncio
 import time
 
-from django.db import transaction
-
 from jobs.lifecycle.agenda import kick
 from jobs.models import Attempt
 from jobs.watcher.loops import in_database, repeat
@@ -49,10 +47,8 @@ class Kicker:
 
 
 def _kick_all(job_ids: list[str]) -> None:
-    if job_ids:
-        with transaction.atomic():
-            for job_id in job_ids:
-                kick(job_id)
+    for job_id in job_ids:
+        kick(job_id)
 
 
 def _jobs_held_by(pool: str) -> list[str]:

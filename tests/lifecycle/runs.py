@@ -4,7 +4,9 @@ import json
 
 from tests.harness.waiting import eventually
 
-BUSYBOX, PYTHON, TORCH = "lab/busybox:1", "lab/hpc:1", "lab/torch:1"
+BUSYBOX, PYTHON = "lab/busybox:1", "lab/hpc:1"
+# On a busy machine, a pod that asks for no CPU takes minutes to load PyTorch.
+TORCH = {"image": "lab/torch:1", "resources": {"cpu": "250m"}}
 FOREVER = "echo up; sleep 600"
 # A second line keeps the shell in place as the parent of the program that must hear SIGTERM.
 SAVES_ON_SIGTERM = """\
@@ -42,7 +44,7 @@ class Run:
         return eventually(said)
 
     def prints(self, text, times=1, **query):
-        eventually(lambda: self.console.logs(self.id, **query).count(text) >= times)
+        eventually(lambda: self.console.logs(self.id, **query).count(text) >= times, timeout=240)
 
     def logs(self, **query):
         return self.console.final_logs(self.id, **query)

@@ -49,7 +49,7 @@ def assert_counted_without_gaps(log):
 
 def test_torchrun_all_reduces_over_two_clusters(across, cluster_a, cluster_b):
     command = 'torchrun --no-python python3 -c "$SCRIPT"'
-    run = across(command, in_a=2, image=TORCH, job={"env": {"SCRIPT": ALL_REDUCE}})
+    run = across(command, in_a=2, job={"env": {"SCRIPT": ALL_REDUCE}}, **TORCH)
     run.wait("succeeded")
     for rank in range(3):
         assert f"rank {rank} of 3 sums to 6" in run.logs(rank=rank)

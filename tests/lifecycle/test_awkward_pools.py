@@ -7,7 +7,7 @@ import pytest
 from pools import rbac
 from tests.harness.cluster_fixtures import registered_pool
 from tests.harness.waiting import eventually
-from tests.lifecycle.runs import BUSYBOX, FOREVER, PYTHON, Run, task
+from tests.lifecycle.runs import BUSYBOX, FOREVER, PYTHON, SAVES_ON_SIGTERM, Run, task
 
 pytestmark = pytest.mark.cluster
 
@@ -92,3 +92,16 @@ def test_a_job_outlasts_its_pools_credentials(console, new_cluster, new_pool):
     run.ask("stop")
     assert run.released()["state"] == "stopped"
     assert run.logs().count("up") == 1
+
+
+def test_a_job_stops_with_its_grace_time_where_pods_may_not_be_changed(console, new_cluster, new_pool):
+    cluster = new_cluster("a")
+    run = Run(console, task(new_pool(cluster), SAVES_ON_SIGTERM))
+    run.prints("up")
+    role = cluster.get("role", rbac.ACCOUNT)
+    for rule in role["rules"]:
+        rule["verbs"] = [verb for verb in rule["verbs"] if verb != "patch"]
+    cluster.apply(role)
+    run.ask("stop")
+    assert run.released()["state"] == "stopped"
+    assert "saved" in run.logs()

@@ -1,5 +1,7 @@
 """Jobs on a real cluster, from start to clean-up. Those that share a pool are submitted side by side."""
 
+import time
+
 import pytest
 
 from jobs.render import labels
@@ -29,7 +31,6 @@ def runs(console, pool_a):
             image=PYTHON,
             run_as_user=54321,
         ),
-        "no image": run(
             "true", image="lab/absent:1", pull_policy="Never", job={"start_deadline_seconds": 15}
         ),
         "oom": run(HOG, **small),
@@ -40,13 +41,6 @@ def runs(console, pool_a):
         "deleted": run(FOREVER, 2),
         "retained": run(f'[ "$NODE_RANK" = 0 ] || exit 4; {FOREVER}', 2, {"retention": {"seconds": 600}}),
     }
-
-
-def test_an_image_that_cannot_be_pulled_shows_at_once_and_fails_later(runs):
-    run = runs["no image"]
-    job = run.released()
-    assert job["state"] == "failed" and "cannot be pulled" in job["reason"]
-    assert any("lab/absent:1" in each["message"] and not each["state"] for each in run.timeline())
 
 
 def test_a_job_leaves_its_logs_events_and_digest_but_nothing_in_the_cluster(runs, cluster_a):
@@ -109,6 +103,19 @@ def test_a_retained_job_has_its_result_while_its_containers_can_still_be_entered
     run.ask("release")
     assert run.released()["state"] == "failed"
     assert cluster_a.leftovers(run.id) == []
+
+
+def test_an_image_that_cannot_be_pulled_shows_at_once_and_fails_later(console, pool_a):
+    absent = task(pool_a, "true", image="lab/absent:1", pull_policy="Never")
+    began = time.monotonic()
+    patient = Run(console, absent)
+    job = patient.says("cannot be pulled")
+    assert job["state"] == "starting" and "lab/absent:1" in job["reason"]
+    patient.ask("stop")
+
+    # A start deadline shortens the grace period. It leaves the node more time than it has just needed.
+    hasty = Run(console, absent, start_deadline_seconds=3 + int(3 * (time.monotonic() - began)))
+    assert "cannot be pulled" in hasty.wait("failed")["reason"]
 
 
 def test_a_refusal_reaches_the_job_and_its_first_pod_is_removed(console, new_cluster, new_pool):

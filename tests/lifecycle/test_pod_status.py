@@ -50,7 +50,7 @@ def sight(main=None, init=None, **status):
         (sight(waiting("CreateContainerConfigError")), "pending", "cannot be set up"),
         (sight(waiting("PodInitializing"), RUNNING), "pending", "fetching its code"),
         (sight(waiting("PodInitializing"), waiting("ErrImagePull")), "pending", "cannot be pulled"),
-        (sight(init=ended(1, message="No ref x.\n"), phase="Failed"), "failed", "code or tools: No ref x."),
+        (sight(init=ended(1, message="No ref x.\n"), phase="Failed"), "failed", "be prepared: No ref x."),
         (sight(RUNNING, **disruption("DeletionByTaintManager")), "failed", "node n, which ran p, was lost"),
         (sight(RUNNING, **disruption("PreemptionByScheduler")), "failed", "give way"),
         (

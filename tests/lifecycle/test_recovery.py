@@ -41,11 +41,18 @@ while True:
 """
 
 
+@pytest.fixture(scope="module", autouse=True)
+def sleeper(console, pool_a):
+    """It loads PyTorch and falls asleep while the other test runs."""
+    command = f"until [ -e /tmp/loaded ]; do echo loading; sleep 0.5; done & {COMMAND}"
+    return Run(console, task(pool_a, command, 2, **TORCH), env={"SCRIPT": SLEEPS}, silence={"seconds": 4})
+
+
 def test_an_evicted_job_resumes_from_its_checkpoint_on_another_node(console, pool_a, cluster_a, node_disk):
     console.post(f"pools/{pool_a}/storage/", {"name": "disk", "type": "host", "path": node_disk.host_path})
     run = Run(
         console,
-        task(pool_a, COMMAND, 2, image=TORCH, output={"storage": "disk"}),
+        task(pool_a, COMMAND, 2, output={"storage": "disk"}, **TORCH),
         env={"SCRIPT": RESUMES},
         retries={"limit": 1, "backoff_seconds": 1},
     )
@@ -61,13 +68,11 @@ def test_an_evicted_job_resumes_from_its_checkpoint_on_another_node(console, poo
     assert "evicted" in run.rows("instances", attempt=1)[1]["reason"]
 
 
-def test_a_sleeping_rank_is_reported_as_hung_until_it_wakes(console, pool_a, cluster_a):
-    command = f"until [ -e /tmp/loaded ]; do echo loading; sleep 0.5; done & {COMMAND}"
-    run = Run(console, task(pool_a, command, 2, image=TORCH), env={"SCRIPT": SLEEPS}, silence={"seconds": 4})
-    run.prints("step 3")
-    job = run.says("Rank 1 went quiet first")
+def test_a_sleeping_rank_is_reported_as_hung_until_it_wakes(sleeper, cluster_a):
+    sleeper.prints("step 3")
+    job = sleeper.says("Rank 1 went quiet first")
     assert job["state"] == "running" and job["hung_since"]
-    cluster_a.kubectl("exec", run.instance(1)["name"], "--", "touch", "/tmp/wake")
-    eventually(lambda: run.job["hung_since"] is None)
-    run.ask("stop")
-    assert run.released()["state"] == "stopped"
+    cluster_a.kubectl("exec", sleeper.instance(1)["name"], "--", "touch", "/tmp/wake")
+    eventually(lambda: sleeper.job["hung_since"] is None)
+    sleeper.ask("stop")
+    assert sleeper.released()["state"] == "stopped"

@@ -31,8 +31,6 @@ def runs(console, pool_a):
             image=PYTHON,
             run_as_user=54321,
         ),
-            "true", image="lab/absent:1", pull_policy="Never", job={"start_deadline_seconds": 15}
-        ),
         "oom": run(HOG, **small),
         "killed": run("sh -c 'kill -KILL $$'; exit $?"),
         "saves": run(SAVES_ON_SIGTERM),

@@ -24,5 +24,5 @@ class SameOrigin:
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
         headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
         allowed = is_own_origin(headers.get(b"origin", ""), headers.get(b"host", ""))
-        application = self.application if allowed else WebsocketDenier.as_asgi()
+        application: Any = self.application if allowed else WebsocketDenier.as_asgi()
         await application(scope, receive, send)

@@ -6,9 +6,10 @@ TIMEOUT = 120
 def eventually(check, timeout=TIMEOUT, interval=0.2):
     """Returns the first true result of `check()`. A failed assertion in it counts as "not yet"."""
     __tracebackhide__ = True
-    deadline = time.monotonic() + timeout
+    start = time.monotonic()
     while True:
-        late = time.monotonic() > deadline
+        waited = time.monotonic() - start
+        late = waited > timeout
         try:
             result = check()
         except AssertionError:
@@ -18,4 +19,5 @@ def eventually(check, timeout=TIMEOUT, interval=0.2):
             if result:
                 return result
             assert not late, f"still {result!r} after {timeout} s"
-        time.sleep(interval)
+        # On a busy machine, eager polling would take the CPU from what it waits for.
+        time.sleep(interval + min(2, max(0, waited - 5) / 10))

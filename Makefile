@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SETUP := .venv/installed
+CATALOGS := $(wildcard locale/*/LC_MESSAGES/*.po)
 unexport PYTHONDONTWRITEBYTECODE # Tests start many processes, and each would compile the project again.
 
-.PHONY: run test test-postgres test-cluster check bench lock dist
+.PHONY: run test test-postgres test-cluster check bench lock messages dist
 
 run: $(SETUP)
 	$(BIN)/trainshed up $(ARGS)
@@ -35,10 +36,16 @@ lock: $(SETUP)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \
 		--custom-compile-command "make lock" --output-file requirements.lock pyproject.toml $(ARGS)
 
+# Needs GNU gettext. Then fill in what is empty or fuzzy in locale/.
+messages: $(SETUP)
+	for domain in django djangojs; do $(BIN)/python manage.py makemessages --all --domain $$domain \
+		--no-location --no-wrap --no-obsolete --ignore node_modules --ignore vendor --ignore tests; done
+	sed -i.bak '/POT-Creation-Date/d' $(CATALOGS) && rm $(CATALOGS:=.bak)
+
 dist: $(SETUP)
 	$(BIN)/uv build
 
-$(SETUP): pyproject.toml requirements.lock package.json package-lock.json hatch_build.py
+$(SETUP): pyproject.toml requirements.lock package.json package-lock.json hatch_build.py $(CATALOGS)
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Trainshed needs Python 3.11 or later: set PYTHON.")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --requirement requirements.lock

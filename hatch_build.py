@@ -1,4 +1,4 @@
-"""The build hook: copies the browser libraries that package.json lists into static/vendor."""
+"""The build hook: fills static/vendor from package.json, and compiles the translations."""
 
 import hashlib
 import json
@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import polib
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 ROOT = Path(__file__).parent
@@ -40,11 +41,16 @@ def fill_vendor() -> None:
     STAMP.write_text(wanted)
 
 
-class VendorHook(BuildHookInterface):
+def compile_translations() -> None:
+    for catalog in ROOT.glob("locale/*/LC_MESSAGES/*.po"):
+        polib.pofile(str(catalog)).save_as_mofile(str(catalog.with_suffix(".mo")))
+
+
+class AssetsHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         fill_vendor()
+        compile_translations()
         if version != "editable":
             # A wheel may only install packages, so the top-level asset folders move inside one.
             for folder in ("templates", "static", "examples", "locale"):
-                if (ROOT / folder).is_dir():
-                    build_data["force_include"][str(ROOT / folder)] = f"portal/assets/{folder}"
+                build_data["force_include"][str(ROOT / folder)] = f"portal/assets/{folder}"

@@ -1,6 +1,7 @@
 from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
 from django.urls import URLPattern, URLResolver, include, path
-from django.views.i18n import JavaScriptCatalog
+from django.views.i18n import JavaScriptCatalog, set_language
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from jobs.home.views import home
@@ -26,6 +27,7 @@ urlpatterns = [
     path("", include("accounts.urls")),
     path("", include("pools.urls")),
     path("api/v1/", include(api)),
+    path("language/", login_not_required(set_language), name="set-language"),
     path("translations.js", JavaScriptCatalog.as_view(), name="javascript-catalog"),
     path("", include("jobs.urls")),
 ]

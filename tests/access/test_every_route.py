@@ -19,7 +19,7 @@ from tests.factories import make_admin, make_user
 
 ROUTES = list(world.routes(urls.urlpatterns))
 SOCKETS = [route for route in world.routes(routing.websocket_urlpatterns) if route.url != "/"]
-PUBLIC = {"/login/", "/healthz", "/readyz", "/metrics", "/health-banner/"}
+PUBLIC = {"/login/", "/language/", "/healthz", "/readyz", "/metrics", "/health-banner/"}
 # What anyone may change: their own account.
 OWN = re.compile(r"/account/|/logout/|/api/v1/git-tokens/")
 REFUSED = (403, 404, 405)

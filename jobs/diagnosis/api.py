@@ -40,7 +40,7 @@ class FollowOnSerializer(serializers.Serializer):
 
 class DiagnosisSerializer(serializers.Serializer):
     attempt = serializers.IntegerField()
-    instance = BlamedInstanceSerializer(allow_null=True)  # type: ignore[assignment]
+    instance = BlamedInstanceSerializer(allow_null=True)
     cause = serializers.ChoiceField(list(BY_CODE))
     sentence = serializers.CharField()
     advice = serializers.CharField()

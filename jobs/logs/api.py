@@ -36,7 +36,8 @@ class JobView(APIView):
 
 async def _streamed(chunks: Generator[bytes]) -> AsyncIterator[bytes]:
     """Under ASGI, Django would read a plain iterator into memory before it sent any."""
-    while chunk := await sync_to_async(next)(chunks, b""):
+    read = sync_to_async(lambda: next(chunks, b""))
+    while chunk := await read():
         yield chunk
 
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-NO_CPU_LIMIT = {"memory": "1Gi"}
 RANK_2_RAISES = """
 cat >/tmp/train.py <<'END'
 import torch, torch.distributed as dist
@@ -22,7 +21,7 @@ LINE = "line %06.0f " + "x" * 300
 
 
 def spec(pool, command, image="lab/busybox:1", **task):
-    task = {"pool": pool, "image": image, "command": command, "resources": NO_CPU_LIMIT, **task}
+    task = {"pool": pool, "image": image, "command": command, "resources": {"cpu": "100m"}, **task}
     return {"name": "logs", "kind": "pytorch", "tasks": [task]}
 
 
@@ -32,7 +31,9 @@ def slow_jobs(console, pool_a):
     # A kubelet looks for logs past 10 MB every ten seconds.
     burst = f"seq -f '{LINE}' 1 40000; sleep 12; seq -f '{LINE}' 40001 41000"
     return {
-        "ddp": console.submit(spec(pool_a, RANK_2_RAISES, "lab/torch:1", instances=3)),
+        "ddp": console.submit(
+            spec(pool_a, RANK_2_RAISES, "lab/torch:1", instances=3, resources={"cpu": "500m"})
+        ),
         "burst": console.submit(spec(pool_a, burst, "lab/hpc:1")),
     }
 

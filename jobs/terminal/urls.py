@@ -8,4 +8,4 @@ from jobs.terminal.views import terminal
 ROUTE = "jobs/<slug:job_id>/terminal/<int:rank>/"
 
 urlpatterns = [path(ROUTE, terminal, name="terminal")]
-websocket_urlpatterns: list[Any] = [path(ROUTE, TerminalSocket.as_asgi())]
+websocket_urlpatterns: list[Any] = [path(ROUTE, TerminalSocket.as_asgi())]  # type: ignore[arg-type]

@@ -75,6 +75,15 @@ def test_the_recommended_line_follows_the_pool_and_the_size():
     assert line(command="python3 go.py --lr '1 2'").endswith("-np 16 python3 go.py --lr '1 2'")
 
 
+def test_the_recommended_line_keeps_the_rest_of_the_users_command():
+    command = (
+        "cd src\n/opt/bin/mpirun -np 2 \\\n -x KEY -x NCCL_IB_TC=1 --tag-output go >log 2>&1 && echo done"
+    )
+    recommended = line(command=command, profile="nvidia-ib")
+    assert recommended.startswith("cd src /opt/bin/mpirun --allow-run-as-root ")
+    assert recommended.endswith("=eth0 -x KEY --tag-output -np 16 go >log 2>&1 && echo done")
+
+
 @pytest.mark.parametrize("instances", [1, 65])
 def test_the_recommended_line_draws_no_warning(instances):
     recommended = MPI.hints(mpi_plan(instances, profile="nvidia-roce"))[0].text

@@ -1,9 +1,9 @@
 """Open MPI: the launcher runs mpirun, which starts ranks in the workers through the Kubernetes API."""
 
-import re
 import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -86,17 +86,16 @@ class Mpi(Kind):
     def hints(self, plan: Plan) -> list[Hint]:
         cards = sum(each.size.accelerators for each in plan.instances)
         variables = mpirun.nccl_variables(plan.launch.pools[plan.leader.pool].profile, cards)
-        program = mpirun.program_in(plan.leader.command)
-        line = mpirun.recommended(len(plan.instances), total_slots(plan), variables, program)
+        line = mpirun.recommended(plan.leader.command, len(plan.instances), total_slots(plan), variables)
         return [Hint(_("The recommended mpirun line for this pool and size"), line, is_command=True)]
 
     def check(self, plan: Plan) -> Iterable[Finding]:
         field = command_field(plan, "launcher")
-        calls = [call for call in mpirun.calls(plan.leader.command) if call.program]
-        for call in calls[:MAX_CALLS_CHECKED]:
+        calls = list(islice(mpirun.calls(plan.leader.command), MAX_CALLS_CHECKED))
+        for call in calls:
             yield from check_processes(plan, call, field)
             yield from check_flags(plan, call, field)
-        if not calls and len(plan.instances) > 1 and re.match(r"python[\d.]* ", plan.leader.command):
+        if not calls and len(plan.instances) > 1 and mpirun.PLAIN_PROGRAM.match(plan.leader.command):
             message = gettext("Without mpirun, only the Launcher runs this. Use the recommended line.")
             yield warning(field, message)
         yield from check_preparation(plan, "worker")
@@ -126,7 +125,6 @@ def check_flags(plan: Plan, call: mpirun.Call, field: str) -> Iterator[Finding]:
     required = mpirun.required_flags(len(plan.instances))
     if plan.spec.tasks[0].run_as_user != 0:
         del required["allow-run-as-root"]
-    given = {name.replace("plm_ssh_", "plm_rsh_") for name in call.options}
-    if missing := [flag for name, flag in required.items() if name not in given]:
+    if missing := [flag for name, flag in required.items() if name not in call.options]:
         message = gettext("mpirun lacks %(flags)s. Add that, or use the recommended line.")
         yield warning(field, message, flags=" ".join(missing))

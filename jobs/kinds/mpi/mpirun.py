@@ -11,10 +11,11 @@ RADIX_FROM_INSTANCES = 65
 RING_FROM_CARDS = 1000
 ROCE_ONLY = {"NCCL_IB_GID_INDEX": "3", "NCCL_IB_TC": "106"}
 RDMA = {"NCCL_CROSS_NIC": "0", "NCCL_SOCKET_IFNAME": "eth0"}
+PLAIN_PROGRAM = re.compile(r"python[\d.]* ")
 PLACEHOLDER = "python train.py"
 
 # A comment, a separator, or a word with its quotes. A quote that is not closed is passed over.
-TOKEN = re.compile(r"""#[^\n]*|[\n;&|()]|(?:[^\s;&|()'"\\$]|\$\([^()]*\)|\$|\\.|'[^']*'|"[^"]*")+""")
+TOKEN = re.compile(r"""#[^\n]*|[\n;&|()]|(?:>&|[^\s;&|()'"\\$]|\$\([^()]*\)|\$|\\.|'[^']*'|"[^"]*")+""")
 SEPARATORS = set("\n;&|()")
 LAUNCHERS = {"mpirun", "mpiexec", "orterun"}
 MCA = {"mca", "gmca", "prtemca", "pmixmca", "omca"}
@@ -30,43 +31,49 @@ TAKES_VALUE = PROCESS_COUNT | {
 
 @dataclass(frozen=True)
 class Call:
-    options: dict[str, str]  # Without their dashes. An MCA parameter stands under its own name.
+    launcher: str
+    options: dict[str, str]  # As written, by name. An MCA parameter or a variable stands under its own.
     program: str
+    span: tuple[int, int]  # In the command.
 
     @property
     def processes(self) -> int | None:
         """Where -np is a plain number, and the call starts one program."""
         given = next((self.options[name] for name in sorted(PROCESS_COUNT) if name in self.options), "")
-        return int(given) if re.fullmatch(r"[0-9]{1,9}", given) and " : " not in self.program else None
+        number = re.fullmatch(r"-+\w+[= ]['\"]?([0-9]{1,9})['\"]?", given)
+        return int(number[1]) if number and " : " not in self.program else None
 
 
 def calls(command: str) -> Iterator[Call]:
-    words: list[str] | None = None
+    """Those that start a program."""
+    words: list[re.Match[str]] = []
     previous = ""
-    for token in [*TOKEN.findall(command.replace("\\\n", " ")), "\n"]:
-        if token in SEPARATORS or token.startswith("#"):
-            if words:
-                yield read_call(words)
-            words = None
-        elif words is not None:
-            words.append(token)
-        elif token.rpartition("/")[2] in LAUNCHERS and previous not in ("which", "echo", "type", "-v"):
+    for token in TOKEN.finditer(command.replace("\\\n", "  ") + "\n"):
+        text = token[0]
+        if text in SEPARATORS or text.startswith("#"):
+            if words and (call := read_call(words)).program:
+                yield call
             words = []
-        previous = token
+        elif words or (
+            text.rpartition("/")[2] in LAUNCHERS and previous not in ("which", "echo", "type", "-v")
+        ):
+            words.append(token)
+        previous = text
 
 
-def read_call(words: list[str]) -> Call:
+def read_call(tokens: list[re.Match[str]]) -> Call:
+    launcher, *words = (token[0] for token in tokens)
     options = {}
     position = 0
     while position < len(words) and words[position].startswith("-"):
-        name, equals, value = words[position].lstrip("-").partition("=")
+        name, equals, _value = words[position].lstrip("-").partition("=")
         taken = 2 if name in MCA else int(name in TAKES_VALUE and not equals)
-        values = [word.strip("'\"") for word in words[position + 1 : position + 1 + taken]]
-        if name in MCA and values:
-            name = values.pop(0)
-        options[name] = values[0] if values else value
-        position += 1 + taken
-    return Call(options, " ".join(words[position:]))
+        own = words[position : position + 1 + taken]
+        if name in (*MCA, "x") and own[1:]:
+            name = own[1].strip("'\"").partition("=")[0].replace("plm_ssh_", "plm_rsh_")
+        options[name] = " ".join(own)
+        position += len(own)
+    return Call(launcher, options, " ".join(words[position:]), (tokens[0].start(), tokens[-1].end()))
 
 
 def required_flags(instances: int) -> dict[str, str]:
@@ -97,15 +104,15 @@ def nccl_variables(profile: Profile, cards: int) -> dict[str, str]:
     return {name: profile.env.get(name, value) for name, value in usual.items()}
 
 
-def program_in(command: str) -> str:
-    """What the user means to run on every rank, as far as the command tells."""
-    started = next((call.program for call in calls(command) if call.program), "")
-    plain = re.match(r"python[\d.]* ", command) and SEPARATORS.isdisjoint(command)
-    return started or (command if plain else PLACEHOLDER)
-
-
-def recommended(instances: int, slots: int, variables: dict[str, str], program: str) -> str:
-    flags = list(required_flags(instances).values())
-    exports = [f"-x {name}={shlex.quote(value)}" for name, value in variables.items()]
-    groups = [["mpirun", *flags[:3]], flags[3:5], flags[5:7], flags[7:], exports[:3], exports[3:]]
-    return " \\\n  ".join([*(" ".join(group) for group in groups if group), f"-np {slots}", program])
+def recommended(command: str, instances: int, slots: int, variables: dict[str, str]) -> str:
+    """The command with its first mpirun call made right. Its program and the rest stay."""
+    plain = PLAIN_PROGRAM.match(command) and SEPARATORS.isdisjoint(command)
+    call = next(calls(command), Call("mpirun", {}, command if plain else PLACEHOLDER, (0, len(command))))
+    required = required_flags(instances)
+    exports = {name: f"-x {name}={shlex.quote(value)}" for name, value in variables.items()}
+    ours = {*required, *exports, *PROCESS_COUNT, *ROCE_ONLY}
+    further = [text for name, text in call.options.items() if name not in ours]
+    flags, nccl = list(required.values()), list(exports.values())
+    groups = [[call.launcher, *flags[:3]], flags[3:5], flags[5:7], flags[7:], nccl[:3], nccl[3:], further]
+    line = " \\\n  ".join([*(" ".join(group) for group in groups if group), f"-np {slots}", call.program])
+    return command[: call.span[0]] + line + command[call.span[1] :]

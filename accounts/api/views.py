@@ -25,7 +25,7 @@ class Me(generics.RetrieveAPIView[User]):
     serializer_class = serializers.UserSerializer
 
     def get_object(self) -> User:
-        return User.objects.prefetch_related("memberships__workspace").get(pk=self.request.user.pk)
+        return User.objects.prefetch_related("memberships__workspace").get(pk=caller(self.request).pk)
 
 
 class Users(viewsets.ModelViewSet[User]):

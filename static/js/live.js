@@ -104,4 +104,5 @@ document.addEventListener("htmx:afterSwap", ({ target }) => {
 });
 
 document.addEventListener("htmx:afterSettle", followRegions);
-followRegions();
+// Not sooner: until htmx has processed the page, nothing listens for `changed`.
+document.addEventListener("DOMContentLoaded", followRegions);

@@ -100,10 +100,11 @@ def watcher(alone: bool) -> None:
     load_django()
     from django.core.management import call_command
 
+    from jobs.management.commands import watch  # Loaded first, so that a standby takes over at once.
     from portal.launcher.standby import holding_lease
 
     with nullcontext() if alone else holding_lease("watcher"):
-        call_command("watch")
+        call_command(watch.Command())
 
 
 COMMANDS = [up, token, manage, serve]

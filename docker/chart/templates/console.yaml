@@ -35,6 +35,7 @@ spec:
           {{- if eq $part "web" }}
           command: [trainshed, serve, web, --host=0.0.0.0]
           ports: [{name: web, containerPort: 8000}]
+          startupProbe: {tcpSocket: {port: web}, periodSeconds: 2, failureThreshold: 300}
           readinessProbe:
             httpGet: {path: /readyz, port: web, httpHeaders: [{name: Host, value: localhost}]}
             periodSeconds: 5

@@ -6,7 +6,7 @@ from jobs.models import Attempt, Event, Instance, Job
 from jobs.spec import JobSpec
 
 
-@extend_schema_field(JobSpec)
+@extend_schema_field(JobSpec)  # type: ignore[arg-type]
 class SpecField(serializers.JSONField):
     pass
 

@@ -108,9 +108,8 @@ class Offers:
 
     @property
     def default_variables(self) -> list[str]:
-        return sorted(
-            {name for each in (self.workspace, *self.chosen) for name in each.env | each.secret_env}
-        )
+        of_pools = [name for pool in self.chosen for name in pool.env | pool.secret_env]
+        return sorted({*of_pools, *self.workspace.env, *self.workspace.secret_env})
 
 
 def pool_label(pool: Pool) -> str:

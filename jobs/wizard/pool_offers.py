@@ -51,9 +51,10 @@ def offer_sizes(
     default = size_label(_("Default"), describe_size(pool.default_size), free[""] if has_default else None)
     custom = (CUSTOM_SIZE, _("Custom…"))
     task.form.choose("flavor", [("", default), *flavors, custom], afresh)
-    for _role, form in task.roles:
-        form.choose("flavor", [("", _("The same as the task’s")), *flavors, custom], afresh)
-    for form in (task.form, *(form for _role, form in task.roles)):
+    role_forms = [form for _role, form in task.roles]
+    for role_form in role_forms:
+        role_form.choose("flavor", [("", _("The same as the task’s")), *flavors, custom], afresh)
+    for form in (task.form, *role_forms):
         if legal:
             form.fields["resources__accelerators"].widget = forms.Select({"data-advises": ""})
             form.offer("resources__accelerators", [("", "0"), *((str(count), str(count)) for count in legal)])

@@ -5,8 +5,8 @@ import base64
 from jobs.plan import CODE_DIR, InstancePlan, Plan
 from jobs.render import labels, tools
 from jobs.render.fetching import ARCHIVE, FETCHER, UNPACK_UPLOAD, Fetch, plan_fetch, secret_name
+from jobs.render.folders import folder_containers
 from jobs.render.objects import Manifest, field_reference, filled, literal, manifest, object_name
-from jobs.render.output import output_containers
 from jobs.render.storage import storage_to_volume
 
 SECRET_SUFFIX = "-code"
@@ -38,7 +38,7 @@ def code_patch(plan: Plan, instance: InstancePlan) -> Manifest:
         source, place = _source(plan, instance.pool, fetch)
         volumes.append(source)
         preparers.append(_fetcher(plan, instance, fetch, source["name"], place))
-    preparers += output_containers(plan, instance)
+    preparers += folder_containers(plan, instance)
     if plan.tools:
         volumes.append({"name": tools.VOLUME, "emptyDir": {}})
         mounts.append({"name": tools.VOLUME, "mountPath": tools.BUNDLES, "readOnly": True})

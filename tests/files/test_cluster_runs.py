@@ -19,6 +19,7 @@ START_TRAIN = b"""\
 set -e
 echo "user $(id -u) in $PWD reads $(cat /mnt/data/labels.txt)"
 ! touch /mnt/data/spoiled 2>/dev/null
+touch /mnt/runs/started
 python3 train.py --epochs 2
 """
 
@@ -123,14 +124,17 @@ def test_every_source_arrives_writable_and_no_key_with_it(
         (spec(pool, command, volume | {"path": "我的 code"}), 0),
     ]
     job_ids = [console.submit(each) for each, _ in runs]
-    missing = console.submit(spec(pool, "true", volume | {"path": "no such"}))
+    missing = [console.submit(spec(pool, "true", volume | {"path": "no such"}))]
+    typo = {"storage": "disk", "sub_path": "no such", "path": "/mnt", "read_only": True}
+    missing.append(console.submit(spec(pool, "true", mounts=[typo])))
     for job_id, (_, count) in zip(job_ids, runs, strict=True):
         console.wait(job_id, "succeeded")
         assert "猫\n" in console.final_logs(job_id)
         assert f"\n{count} files\n" in console.final_logs(job_id)
         assert s3.secret not in console.final_logs(job_id, sources="program,trainshed,fetch")
     assert "Fetched 1,102 files" in console.logs(job_ids[0], sources="fetch")
-    assert "The storage “disk” has no folder “no such”" in console.wait(missing, "failed")["reason"]
+    for job_id in missing:
+        assert "The storage “disk” has no folder “no such”" in console.wait(job_id, "failed")["reason"]
     assert not (node_disk.path / "no such").exists()
     eventually(lambda: not cluster_a.leftovers())
     console.api.delete("pools/local/storage/bucket/").raise_for_status()

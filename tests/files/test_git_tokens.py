@@ -19,7 +19,8 @@ def test_a_token_is_stored_encrypted_and_never_shown(member, client):
     assert "Use letters, digits" in refused.text
     assert "https://github.com" in stored.text
     with connection.cursor() as cursor:
-        rows = cursor.execute("SELECT secret FROM jobs_gittoken") and cursor.fetchall()
+        cursor.execute("SELECT secret FROM jobs_gittoken")
+        rows = cursor.fetchall()
     assert SECRET not in str(
         [refused.text, stored.text, listed.text, rows, list(AuditEntry.objects.values())]
     )

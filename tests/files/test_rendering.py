@@ -34,7 +34,7 @@ def test_a_job_that_needs_no_tools_names_no_other_image():
     [pod] = rendered(plan_of(keyless, pools=[pool(tools_image="")]))
     assert {name: each["image"] for name, each in preparers(pod).items()} == {
         "code": "train:1",
-        "output": "train:1",
+        "folders": "train:1",
     }
 
 
@@ -151,5 +151,7 @@ def test_the_output_shows_through_a_mount_only_where_it_really_is(mounts, parent
 def test_nothing_runs_as_root_in_a_pool_that_forbids_it():
     own = task(code=GIT, output={"storage": "disk"}, run_as_group=2000)
     [pod] = rendered(plan_of(own, pools=[pool(allows_root=False)]))
-    [security] = [each["securityContext"] for each in preparers(pod).values()]
-    assert (security["runAsUser"], security["runAsGroup"], security["runAsNonRoot"]) == (1000, 2000, True)
+    rights = [each["securityContext"] for each in preparers(pod).values()]
+    assert [(each["runAsUser"], each["runAsGroup"], each["runAsNonRoot"]) for each in rights] == [
+        (1000, 2000, True)
+    ] * 2

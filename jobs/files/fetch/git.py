@@ -52,6 +52,9 @@ class Repository:
         if (self.folder / ".gitmodules").exists():
             say("Fetching submodules")
             self.git("submodule", "update", "--quiet", "--init", "--recursive")
+        attributes = self.folder / ".gitattributes"
+        if attributes.is_file() and not attributes.is_symlink() and b"filter=lfs" in attributes.read_bytes():
+            say("Files kept in Git LFS arrive as pointers, without their content.")
         return self.git("rev-parse", "HEAD")
 
     def fetch(self, ref: str) -> str:

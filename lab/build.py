@@ -69,17 +69,8 @@ def tools(root: Path) -> None:
 
 
 def tools_sources() -> list[str]:
-    paths = [
-        *SOURCE.glob("docker/tools*"),
-        *SOURCE.glob("docker/bundles*"),
-        *SOURCE.glob("jobs/files/fetch/*.py"),
-    ]
-    return sorted(str(path.relative_to(SOURCE)) for path in paths if path.is_file())
-
-
-def _conda_layer(root: Path, *packages: str) -> None:
-    conda(root / "opt/conda", "--relocate-prefix", "/opt/conda", *packages)
-    shutil.rmtree(root / "opt/conda/include")
+    fetcher = sorted(str(path.relative_to(SOURCE)) for path in SOURCE.glob("jobs/files/fetch/*.py"))
+    return ["docker/tools.sh", "docker/bundles.sh", *fetcher]
 
 
 def torch(root: Path) -> None:

@@ -92,10 +92,11 @@ class DiskFolder:
     def _opened(self, path: str, flags: int = 0) -> Iterator[int]:
         """Step by step, following no link: a running job could swap one in after the path was resolved."""
         parts = self._resolved(path).relative_to(self.base).parts
+        steps: list[str] = [str(self.base), *parts]
         with ExitStack() as stack:
             descriptor = None
             try:
-                for position, part in enumerate((self.base, *parts)):
+                for position, part in enumerate(steps):
                     kind = flags if position == len(parts) else os.O_DIRECTORY
                     descriptor = os.open(
                         part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | kind, dir_fd=descriptor

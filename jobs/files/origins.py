@@ -60,7 +60,7 @@ def find_relay(upload: Upload, pool: Pool, workspace: Workspace) -> Storage | No
 
 
 def find_token(code: Code, user: User, workspace: Workspace) -> GitToken:
-    token = tokens.usable_tokens(user, workspace).get(code.token)
+    token = tokens.usable_tokens(user, workspace).get(code.token.lower())
     if token is None:
         raise Missing("token", _("You have no git token “%(name)s”. Store one first."), name=code.token)
     if token.server != tokens.server_of(code.address):

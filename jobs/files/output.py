@@ -49,7 +49,8 @@ def _on_storage(job: Job, launch: Launch, pool: str, place: Location) -> Output:
         **used.model_dump(include={"name", "type", "bucket", "path"}),
     ).first()
     if launch.pools[pool].local:
-        return Output(pool, str(local_output(launch, pool)), storage and DiskFolder(Path(used.path), path))
+        on_disk = DiskFolder(Path(used.path), path) if storage else None
+        return Output(pool, str(local_output(launch, pool)), on_disk)
     if storage and used.type == "bucket":
         folder = buckets.Folder(storage, f"{path}/")
         return Output(pool, folder.address, BucketFolder(folder))

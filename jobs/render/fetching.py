@@ -76,7 +76,9 @@ def _proxies(launch: Launch, pool_name: str, code: Code) -> dict[str, str | None
 
 def _git(plan: Plan, pool: str, code: Code) -> dict[str, str]:
     pinned = plan.launch.commits.get(pool)
-    env = {"CODE_SOURCE": "git", "CODE_ADDRESS": code.address, "CODE_REF": pinned or code.ref}
+    scheme, colon, rest = code.address.partition(":")
+    url = scheme.lower() + colon + rest  # git takes a scheme for the name of a program.
+    env = {"CODE_SOURCE": "git", "CODE_ADDRESS": url, "CODE_REF": pinned or code.ref}
     if code.token:
         env["CODE_TOKEN_NAME"] = code.token
     if not pinned and not plan.standalone:

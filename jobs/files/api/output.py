@@ -100,5 +100,6 @@ class OutputFile(OutputView):
 
 async def _streamed(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
     """Under ASGI, Django would read a plain iterator into memory before it sent any."""
-    while chunk := await sync_to_async(next)(chunks, b""):
+    read = sync_to_async(lambda: next(chunks, b""))
+    while chunk := await read():
         yield chunk

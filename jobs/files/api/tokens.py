@@ -1,3 +1,4 @@
+from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import mixins, serializers, status
@@ -41,7 +42,7 @@ class GitTokenViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, FindingsV
         asked.is_valid(raise_exception=True)
         form = GitTokenForm(self.user, asked.validated_data)
         if not form.is_valid():
-            raise serializers.ValidationError({name: list(errors) for name, errors in form.errors.items()})
+            raise ValidationError(form.errors.as_data())
         return Response(GitTokenSerializer(form.save()).data, status.HTTP_201_CREATED)
 
     def perform_destroy(self, token: GitToken) -> None:

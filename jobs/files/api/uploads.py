@@ -49,7 +49,7 @@ class UploadViewSet(mixins.RetrieveModelMixin, FindingsViewSet):
     def create(self, request: Request) -> Response:
         """Then give a task `code: {source: upload, upload: ID}`."""
         # As a plain mapping: in a form, a missing boolean would count as false.
-        asked = NewUploadSerializer(data=dict(request.data.items()))
+        asked = NewUploadSerializer(data=request.POST.dict() | request.FILES.dict())
         asked.is_valid(raise_exception=True)
         file, workspace = (
             asked.validated_data["file"],

@@ -89,7 +89,7 @@ class Bucket:
 def fetch_folder(folder: Path) -> None:
     bucket = Bucket()
     say(f"Fetching {bucket.address}")
-    files, total = {}, 0
+    files, empty, total = {}, set(), 0
     for key, size in bucket.objects():
         parts = [part for part in key.removeprefix(bucket.key).split("/") if part not in ("", ".")]
         if ".." in parts:
@@ -97,6 +97,7 @@ def fetch_folder(folder: Path) -> None:
         if parts and not key.startswith(OWN_PREFIX):
             files[key] = folder.joinpath(*parts)
             total += size
+            empty.update([] if size else [key])
         if len(files) > MAX_FILES or total > MAX_BYTES:
             raise Failure(
                 f"{bucket.address} holds more than {MAX_FILES:,} files or {MAX_BYTES // 1024**3} GiB, "
@@ -108,6 +109,9 @@ def fetch_folder(folder: Path) -> None:
         (path if key.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
 
     def download(key: str) -> None:
+        if key in empty:
+            files[key].touch()
+            return
         bucket.download(key, files[key])
         with files[key].open("rb") as file:
             if file.read(4).startswith(PROGRAM_MARKS):

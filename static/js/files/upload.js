@@ -21,15 +21,20 @@ function show(name, ...nodes) {
   boxNamed(name)?.querySelector(".upload-status").replaceChildren(...nodes);
 }
 
-function describe(name, upload) {
+function describe(upload) {
   const count = interpolate(ngettext("%s file", "%s files", upload.file_count), [upload.file_count.toLocaleString()]);
   const size = upload.size < MIB ? `${Math.ceil(upload.size / 1024)} KiB` : `${(upload.size / MIB).toFixed(1)} MiB`;
-  show(
-    name,
+  return [
     element("strong", { textContent: upload.name }),
     ` · ${count} · ${size}`,
     element("div", { className: "text-secondary font-monospace", textContent: upload.top_names.join(", ") }),
-  );
+  ];
+}
+
+async function describeChosen(box) {
+  const id = box?.querySelector("input[type=hidden]").value;
+  const response = id && (await fetch(`${box.dataset.url}${encodeURIComponent(id)}/`).catch(() => null));
+  return response?.ok ? describe(await response.json()) : [];
 }
 
 // One file goes as it is, so that the server can unpack it. Anything more is packed here.
@@ -78,15 +83,17 @@ async function upload(box, choice) {
   try {
     const stored = await send(box, request, await bundle(...(await choice)), meter);
     if (requests.get(name) !== request) return;
-    describe(name, stored);
+    show(name, ...describe(stored));
     const input = boxNamed(name)?.querySelector("input[type=hidden]");
     if (!input) return;
     input.value = stored.id;
     input.dispatchEvent(new Event("change", { bubbles: true }));
   } catch (error) {
+    const earlier = await describeChosen(boxNamed(name));
     if (requests.get(name) !== request) return;
     const textContent = error instanceof Refusal ? error.message : gettext("The upload failed. Try again.");
-    show(name, element("span", { className: "text-danger", textContent }));
+    if (earlier.length) earlier.unshift(gettext("Still chosen:"), " ");
+    show(name, element("div", { className: "text-danger", textContent }), ...earlier);
   } finally {
     if (requests.get(name) === request) requests.delete(name);
   }
@@ -115,13 +122,10 @@ async function dropped(entries) {
 
 async function restore(box) {
   const name = box.dataset.upload;
-  const id = box.querySelector("input[type=hidden]").value;
   box.dataset.restored = "";
   if (requests.has(name)) return show(name, ...shown.get(name));
-  if (!id) return;
-  const response = await fetch(`${box.dataset.url}${encodeURIComponent(id)}/`).catch(() => null);
-  const stored = response?.ok && (await response.json());
-  if (stored && !requests.has(name)) describe(name, stored);
+  const chosen = await describeChosen(box);
+  if (chosen.length && !requests.has(name)) show(name, ...chosen);
 }
 
 document.addEventListener("click", ({ target }) => {

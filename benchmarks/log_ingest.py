@@ -20,7 +20,7 @@ import django
 from benchmarks.report import figure
 
 STREAMS = 1024
-LINES = int(sys.argv[1]) if sys.argv[1:] else 4000
+LINES = int(sys.argv[1]) if sys.argv[1:] else 8000
 LINES_AT_A_TIME = 20
 TARGET_RATE, TARGET_MB = 200_000, 512
 

@@ -5,6 +5,7 @@ import logging
 import resource
 from contextlib import suppress
 
+from asgiref.sync import sync_to_async
 from channels.db import database_sync_to_async
 from django.db import DatabaseError
 
@@ -89,7 +90,8 @@ class Collector:
 
     async def _follow(self, key: Key, follower: Follower) -> None:
         try:
-            if instance := await database_sync_to_async(ledger.undrained_instance)(key):
+            # This keeps the connection open, for a thousand pods come at once. The sweep renews it.
+            if instance := await sync_to_async(ledger.undrained_instance)(key):
                 async with self.desk.open(key.job_id, key.attempt) as log:
                     await follower.follow(log, instance.rank)
                 self._drained[key] = instance.pk

@@ -98,11 +98,12 @@ def test_a_burst_that_rotates_the_log_is_stored_whole(console, slow_jobs):
     assert console.final_logs(slow_jobs["burst"]).splitlines() == [LINE % (n + 1) for n in range(41_000)]
 
 
+@pytest.mark.timeout(720)  # Six processes load PyTorch.
 def test_ddp_whose_rank_2_raises_is_blamed_on_rank_2_once_its_pods_are_gone(
     console, cluster_a, slow_jobs, eventually
 ):
     job_id = slow_jobs["ddp"]
-    console.wait(job_id, "failed")
+    console.wait(job_id, "failed", timeout=600)
     eventually(lambda: not cluster_a.leftovers(job_id), interval=0.5)
 
     found = console.api.get(f"jobs/{job_id}/diagnosis/").json()

@@ -73,6 +73,11 @@ def tools_sources() -> list[str]:
     return ["docker/tools.sh", "docker/bundles.sh", *fetcher]
 
 
+def _conda_layer(root: Path, *packages: str) -> None:
+    conda(root / "opt/conda", "--relocate-prefix", "/opt/conda", *packages)
+    shutil.rmtree(root / "opt/conda/include")
+
+
 def torch(root: Path) -> None:
     _conda_layer(root, "python=3.12", "pytorch=*=cpu_generic*", "numpy")
 

@@ -16,7 +16,7 @@ class StyledField(forms.BoundField):
             attrs.get("class"),
             "is-invalid" if self.errors else "",
         ]
-        return attrs | {"class": " ".join(name for name in classes if name)}
+        return attrs | {"class": " ".join(str(name) for name in classes if name)}
 
 
 def _class_of(widget: forms.Widget) -> str:

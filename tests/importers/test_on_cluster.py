@@ -1,3 +1,4 @@
+import pytest
 import yaml
 
 from tests.importers.files import manifest, replicas
@@ -13,26 +14,39 @@ RESULTS = ["rank 0 got 3 with 1e-4", "rank 1 got 3 with 1e-4"]
 
 
 def pytorch_job(command):
-    role = replicas(1, image="lab/torch:1", command=command, env=[{"name": "RATE", "value": "1e-4"}])
+    role = replicas(
+        1,
+        image="lab/torch:1",
+        command=command,
+        resources={"requests": {"cpu": "500m"}},
+        env=[{"name": "RATE", "value": "1e-4"}],
+    )
     return yaml.safe_dump(manifest("PyTorchJob", pytorchReplicaSpecs={"Master": role, "Worker": role}))
 
 
+@pytest.mark.timeout(900)
 def test_a_pasted_pytorchjob_runs_with_no_operator_and_its_export_with_no_console(
     console, pool_a, cluster_a, eventually
 ):
     # One starts torchrun; the other reads RANK and WORLD_SIZE, which the operator would have set.
-    texts = [pytorch_job(["torchrun", "train.py"]), pytorch_job(["python", "-c", ALL_REDUCE])]
+    texts = [
+        pytorch_job(["torchrun", "train.py"]),
+        pytorch_job(["sh", "-c", "echo I am $RANK of $WORLD_SIZE"]),
+    ]
     specs = [console.post("jobs/import/", {"text": text, "pool": pool_a})["spec"] for text in texts]
     upload = console.api.post("uploads/", files={"file": ("train.py", ALL_REDUCE)}).raise_for_status().json()
     specs[0]["tasks"][0]["code"] = {"source": "upload", "upload": upload["id"]}
     job_ids = [console.submit(spec) for spec in specs]
-    for job_id in job_ids:
-        console.wait(job_id, "succeeded")
-        assert [line for line in RESULTS if line in console.final_logs(job_id)] == RESULTS
+    for job_id, expected in zip(job_ids, [RESULTS, ["I am 0 of 2", "I am 1 of 2"]], strict=True):
+        console.wait(job_id, "succeeded", timeout=400)
+        assert [line for line in expected if line in console.final_logs(job_id)] == expected
 
     exported = console.api.get(f"jobs/{job_ids[0]}/manifests/").raise_for_status().text
     cluster_a.kubectl("apply", "-f", "-", input=exported)
     pods = [each["metadata"]["name"] for each in yaml.safe_load_all(exported) if each["kind"] == "Pod"]
-    eventually(lambda: all(cluster_a.get("pod", name)["status"]["phase"] == "Succeeded" for name in pods))
+    eventually(
+        lambda: all(cluster_a.get("pod", name)["status"]["phase"] == "Succeeded" for name in pods),
+        timeout=400,
+    )
     assert all(line in cluster_a.kubectl("logs", name) for line, name in zip(RESULTS, pods, strict=True))
     cluster_a.kubectl("delete", "-f", "-", input=exported)

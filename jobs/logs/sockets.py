@@ -9,6 +9,7 @@ import re
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import orjson
 from channels.db import database_sync_to_async
@@ -20,6 +21,7 @@ from jobs.access import visible_jobs
 from jobs.logs import hint_group, wire
 from jobs.logs.queries import LogQuery
 from jobs.logs.store import Log, Selection
+from jobs.logs.store.segment import peek_end
 
 CLOSE_BAD_REQUEST = 4400
 PAGE_LINES = 500
@@ -67,6 +69,15 @@ class LogSocket(JobLogAccess):
     _selection: Selection | None = None
     _answer: asyncio.Task | None = None
 
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        # Channels visits the database thread before every message. These two are frequent, and need none.
+        if message["type"] == "hint":
+            await self.hint(message)
+        elif message["type"] == "websocket.receive":
+            await self.websocket_receive(message)
+        else:
+            await super().dispatch(message)
+
     async def on_open(self) -> None:
         self._grown = asyncio.Event()
         try:
@@ -93,7 +104,7 @@ class LogSocket(JobLogAccess):
             self._answer.cancel()
 
     async def _answer_from(self, cursor: int, selection: Selection) -> None:
-        while (end := Log(self._directory).end) <= cursor:
+        while (end := peek_end(self._directory)) <= cursor:
             self._grown.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):

@@ -32,6 +32,15 @@ def first_lines(directory: Path) -> list[int]:
     return sorted(int(name.partition(".")[0]) for name in names if name.endswith(".ranks"))
 
 
+def peek_end(directory: Path) -> int:
+    """The number of a log's next line, at a fraction of the cost of opening it."""
+    try:
+        last = first_lines(directory)[-1]
+        return last + os.stat(column_path(directory, last, "ranks")).st_size // WIDTHS["ranks"]  # noqa: PTH116
+    except (FileNotFoundError, IndexError):
+        return 0
+
+
 def delete(directory: Path, first: int) -> None:
     for column in reversed(WIDTHS):
         Path(column_path(directory, first, column)).unlink(missing_ok=True)

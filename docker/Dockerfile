@@ -6,7 +6,8 @@ ENV PATH=/opt/build/bin:$PATH
 WORKDIR /source
 COPY pyproject.toml requirements.lock ./
 COPY docker/console.sh docker/
-RUN pip install --constraint requirements.lock hatchling && docker/console.sh libraries /layers/libraries
+RUN pip install --constraint requirements.lock hatchling polib \
+    && docker/console.sh libraries /layers/libraries
 COPY . .
 RUN docker/console.sh application /layers/application
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from http import HTTPStatus
 
 from jobs.files.commits import pools_sharing
 from jobs.findings import Invalid
@@ -18,7 +19,7 @@ from jobs.plan import InstancePlan
 from jobs.reasons import because
 from jobs.render.labels import HALT
 from jobs.states import InstanceState, Step
-from pools.kube import ClusterError
+from pools.kube import ClusterError, Refused
 from pools.models import Pool
 
 logger = logging.getLogger(__name__)
@@ -123,7 +124,13 @@ class Fleet:
             driver.share_commit(self.job.commits[name])
         address = self.facts.instances[self.plan.leader.rank].address
         if self.plan.gated and self.attempt.started_at and address:
-            driver.set_gate(address)
+            try:
+                driver.set_gate(address)
+            except Refused as error:
+                if error.status == HTTPStatus.FORBIDDEN:  # The commands would wait at the gate for ever.
+                    why = because("refused", pool=name, message=error.message)
+                    self.facts.views[name] = replace(self.facts.views[name], refusal=why)
+                raise
 
     def _close(self, name: str, driver: Driver) -> None:
         attempt, clock, instances = self.attempt, self.clock, self.instances_in(name)

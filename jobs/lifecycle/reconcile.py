@@ -72,7 +72,9 @@ def _drive(job: Job, attempt: Attempt, clock: Clock, ledger: Ledger) -> None:
     ledger.save()  # First, because a result cannot be read from a pod that is gone.
 
     fleet.steer()
-    if attempt.state == State.STOPPING:  # If nothing had started, no event will tell that it is over.
+    # No event tells of a refused gate, or that a job in which nothing had started is over.
+    refused = attempt.state == State.RUNNING and any(view.refusal for view in facts.views.values())
+    if refused or attempt.state == State.STOPPING:
         _record(decide(facts), job, facts, ledger)
     if attempt.halted_at:
         ending.conclude()

@@ -94,9 +94,12 @@ def test_a_job_outlasts_its_pools_credentials(console, new_cluster, new_pool):
     assert run.logs().count("up") == 1
 
 
-def test_a_job_stops_with_its_grace_time_where_pods_may_not_be_changed(console, new_cluster, new_pool):
+def test_where_pods_may_not_be_changed_a_job_still_stops_and_a_gated_one_fails(
+    console, new_cluster, new_pool
+):
     cluster = new_cluster("a")
-    run = Run(console, task(new_pool(cluster), SAVES_ON_SIGTERM))
+    pool = new_pool(cluster)
+    run = Run(console, task(pool, SAVES_ON_SIGTERM))
     run.prints("up")
     role = cluster.get("role", rbac.ACCOUNT)
     for rule in role["rules"]:
@@ -105,3 +108,5 @@ def test_a_job_stops_with_its_grace_time_where_pods_may_not_be_changed(console, 
     run.ask("stop")
     assert run.released()["state"] == "stopped"
     assert "saved" in run.logs()
+    gated = Run(console, task(pool, "echo go", 2)).released()
+    assert gated["state"] == "failed" and "cannot patch" in gated["reason"]

@@ -1,4 +1,4 @@
-"""Reading a large log of 1,024 instances through the API: python -m benchmarks.log_reading [MEGABYTES, from 64]
+"""Reading a large log of 1,024 instances through the API: python -m benchmarks.log_reading [MB, from 64]
 
 The ranks take turns, four lines each, and the last rank prints only at the very start. The files are in the
 page cache, as a running job's are. Each time is the median of whole HTTP requests.

@@ -10,8 +10,9 @@ from jobs.launch import secret_values
 from jobs.models import Job
 from jobs.plan import CODE_DIR
 from jobs.preflight import draft
+from jobs.render.fetching import plan_fetch
 from pools.bootstrap import ensure_local_pool
-from pools.models import Pool
+from pools.models import Pool, Storage
 from tests.factories import make_admin, make_user, make_workspace
 from tests.planning.plans import task
 from tests.pools.factories import DEAD_SERVER, make_pool
@@ -190,3 +191,11 @@ def test_a_continued_job_shares_the_first_ones_folder_within_its_workspace(team)
     )
     Job.objects.update(workspace=make_workspace("others"))
     assert found(admin, own, continues=second.pk)[0].startswith("error continues: This workspace has no job")
+
+
+def test_pods_fetch_from_the_in_cluster_endpoint_and_the_local_pool_does_not(team):
+    Storage.objects.update(cluster_endpoint="http://minio.storage:9000")
+    admin, code = make_admin(), {"source": "bucket", "address": "s3://b/code"}
+    for pool, endpoint in (("gpu", "http://minio.storage:9000"), ("local", DEAD_SERVER)):
+        plan = draft(admin, spec(task(pool, code=code))).plan
+        assert plan_fetch(plan, pool).env["CODE_ENDPOINT"] == endpoint

@@ -1,7 +1,7 @@
 import re
 
 from tests.harness.waiting import eventually
-from tests.kinds.runs import example, instances_of, job, output_of
+from tests.kinds.runs import SIZE, example, instances_of, job, output_of
 
 FOREIGN_SCRIPT = """#!/bin/bash
 #SBATCH --job-name=mnist_cnn_tb   \t\t\t# 作业名
@@ -29,7 +29,7 @@ def test_a_script_from_another_cluster_runs_on_two_workers_of_an_image_without_s
     pool = new_pool(cluster, profile="ppu")
     console.post(f"pools/{pool}/storage/", {"name": "disk", "type": "host", "path": node_disk.host_path})
     task = {
-        "resources": {"accelerators": 2},
+        "resources": SIZE | {"accelerators": 2},
         "run_as_user": 54321,
         "groups": [4000],
         "mounts": [{"storage": "disk", "path": "/mnt/test"}],

@@ -142,6 +142,8 @@ on_stop() {
     for _ in 1 2 3 4 5 6 7 8 9 10; do [ -z "$(squeue --noheader)" ] || sleep 1; done
   fi
   while job_has_processes; do sleep 0.5; done
+  # slurmstepd still has the tasks' last lines to pass on.
+  for _ in 1 2 3 4 5; do ! grep -qsx slurmstepd /proc/[0-9]*/comm || sleep 1; done
   exit 143
 }
 

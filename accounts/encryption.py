@@ -35,8 +35,6 @@ class EncryptedTextField(models.TextField):
 
 class EncryptedJSONField(EncryptedTextField):
     # For django-stubs, which would take the value for text.
-    _pyi_private_set_type: Any
-    _pyi_private_get_type: Any
 
     def from_db_value(self, value: str | None, *_: Any) -> Any:
         return None if value is None else json.loads(decrypt(value))

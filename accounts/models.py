@@ -1,7 +1,7 @@
 import hashlib
 import secrets
 from datetime import timedelta
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from django.contrib.auth import models as auth
 from django.core.validators import MaxValueValidator, RegexValidator
@@ -80,7 +80,7 @@ class Workspace(models.Model):
     )
     description = models.CharField(_("description"), max_length=300, blank=True)
     env = models.JSONField(_("default variables"), default=dict, blank=True)
-    secret_env = EncryptedJSONField(_("secret variables"), default=dict, blank=True)
+    secret_env: Any = EncryptedJSONField(_("secret variables"), default=dict, blank=True)
     max_priority = models.PositiveSmallIntegerField(
         _("highest priority"), default=0, validators=[MaxValueValidator(100)]
     )

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.urls import reverse
@@ -80,7 +82,7 @@ class Pool(Named):
     tools_tags = models.JSONField(_("other tags of the tools image"), default=list, blank=True)
 
     env = models.JSONField(_("default variables"), default=dict, blank=True)
-    secret_env = EncryptedJSONField(_("secret variables"), default=dict, blank=True)
+    secret_env: Any = EncryptedJSONField(_("secret variables"), default=dict, blank=True)
 
     operator = models.CharField(_("submit jobs as"), max_length=16, choices=Operator, blank=True)
     gang = models.CharField(_("queueing"), max_length=16, choices=Gang, blank=True)

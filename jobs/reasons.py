@@ -65,7 +65,7 @@ WORDING: dict[Fault, dict[str, Any]] = {
         "time_limit": _("The job reached its time limit of %(seconds)s s."),
     },
     Fault.PROGRAM: {
-        "diagnosed": "%(diagnosis)s %(cause)s",
+        "diagnosed": "%(diagnosis)s — %(cause)s",
         "exit": _("%(instance)s ended with exit code %(code)s."),
         "signal": _("%(instance)s was ended by %(signal)s (exit code %(code)s)."),
         "oom": _("%(instance)s ran out of memory: its limit is %(limit)s."),
@@ -105,9 +105,8 @@ class Reason:
         if "cause" in args:
             args = args | {"cause": Reason(*args["cause"]).sentence}
         if self.code == "diagnosed":
-            from jobs.diagnosis.causes import (
-                sentence_of,
-            )  # That package imports the models, which import this.
+            # That package imports the models, which import this module.
+            from jobs.diagnosis.causes import sentence_of
 
             args = args | {"diagnosis": sentence_of(args["code"], args["rank"], args["detail"])}
         return (str(WORDING[self.fault][self.code]) % args).strip()

@@ -73,6 +73,7 @@ def draft(user: User, data: object, job_id: str | None = None) -> Draft:
         *check_files(plan, user, workspace),
         *text.check_commands(plan),
         *text.check_variables(plan),
+        *text.check_network(plan),
     ]
     if spec.priority > workspace.max_priority and not is_site_admin(user):
         message = _("This workspace's highest priority is %(limit)d.")

@@ -7,6 +7,7 @@ from django.utils.translation import gettext, gettext_lazy
 from jobs.findings import Finding, error, warning
 from jobs.plan import Plan
 from jobs.render.variables import injected
+from jobs.spec import Task
 
 PASTED = {
     "“”‘’": gettext_lazy("Line %(line)d has curly quotes, which the shell takes for letters. Retype them."),
@@ -15,13 +16,13 @@ PASTED = {
         "Retype it."
     ),
 }
+ROCE_VARIABLES = ("NCCL_IB_TC", "NCCL_IB_GID_INDEX")
 DEVICE_VARIABLES = ("NVIDIA_VISIBLE_DEVICES", "ASCEND_VISIBLE_DEVICES")
 
 
 def check_commands(plan: Plan) -> Iterator[Finding]:
     for task in plan.spec.tasks:
-        own = {f"roles.{name}.command": role.command for name, role in task.roles.items()}
-        for name, command in ({"command": task.command} | own).items():
+        for name, command in commands(task).items():
             lines = command.split("\n")
             for letters, message in PASTED.items():
                 number = next((n for n, line in enumerate(lines, 1) if not set(letters).isdisjoint(line)), 0)
@@ -49,3 +50,25 @@ def check_variables(plan: Plan) -> Iterator[Finding]:
                     "%(name)s replaces the value that the job is given. Remove it, unless you mean to."
                 )
                 yield warning(f"{field}.{name}", message, name=name)
+
+
+def check_network(plan: Plan) -> Iterator[Finding]:
+    spec = plan.spec
+    message = gettext("%(name)s is for RoCE, and may slow the InfiniBand of pool %(pool)s. Remove it.")
+    for task in spec.tasks:
+        if plan.launch.pools[task.pool].profile.network != "ib":
+            continue
+        for name in ROCE_VARIABLES:
+            places = {
+                f"env.{name}": name in spec.env,
+                spec.field_of(task, f"env.{name}"): name in task.env,
+                **{spec.field_of(task, field): f"{name}=" in text for field, text in commands(task).items()},
+            }
+            yield from (
+                warning(field, message, name=name, pool=task.pool) for field in places if places[field]
+            )
+
+
+def commands(task: Task) -> dict[str, str]:
+    """By field."""
+    return {"command": task.command} | {f"roles.{name}.command": r.command for name, r in task.roles.items()}

@@ -23,6 +23,7 @@ def team(db):
         make_pool("half", [team], two, profile="ascend-half"),
         make_pool("card", [team], two, profile="ascend-card"),
         make_pool("strict", [team], two, profile="cpu", allows_root=False),
+        make_pool("ib", [team], two, profile="nvidia-ib"),
         make_pool("closed", [team], two, closed=True),
         make_pool("foreign", [make_workspace("others")], two),
     ]
@@ -83,6 +84,8 @@ WARNINGS = [
     (spec(task(command="ls\u00a0-l")), "tasks.0.command", "no-break"),
     (spec(env={"MASTER_PORT": "1"}), "env.MASTER_PORT", "replaces"),
     (spec(retention={"seconds": 10**6}), "retention.seconds", "at most 1440 minutes"),
+    (spec(task("ib", command="mpirun -x NCCL_IB_TC=106 a")), "tasks.0.command", "NCCL_IB_TC is for RoCE"),
+    (spec(task("ib"), env={"NCCL_IB_GID_INDEX": "3"}), "env.NCCL_IB_GID_INDEX", "InfiniBand"),
     (spec(), "tasks.0.pool", "not checked"),
 ]
 
@@ -100,7 +103,7 @@ def test_what_looks_like_a_slip_is_a_warning_on_its_field(member):
 
 
 def test_a_command_that_agrees_with_the_form_gets_no_warning(member):
-    command = "torchrun --nnodes 2 --nproc_per_node=$NPROC_PER_NODE a.py"
+    command = "NCCL_IB_TC=106 torchrun --nnodes 2 --nproc_per_node=$NPROC_PER_NODE a.py"
     assert said(check(member, spec(task(instances=2, command=command))).warnings, "tasks.0.command") == ""
 
 

@@ -60,8 +60,8 @@ LOG_RETENTION_DAYS = min(_count("TRAINSHED_LOG_RETENTION_DAYS", 90), 100 * 365)
 SECRET_KEY = _text("TRAINSHED_SECRET_KEY") or paths.kept_secret(
     DATA_DIR / "secret-key", lambda: secrets.token_urlsafe(50)
 )
-# The first key encrypts; all of them decrypt.
-ENCRYPTION_KEYS = _list("TRAINSHED_ENCRYPTION_KEYS") or [
+# The first key encrypts; all of them decrypt. Fernet takes only the URL-safe spelling of base64.
+ENCRYPTION_KEYS = [key.replace("+", "-").replace("/", "_") for key in _list("TRAINSHED_ENCRYPTION_KEYS")] or [
     paths.kept_secret(DATA_DIR / "encryption-key", lambda: Fernet.generate_key().decode())
 ]
 

@@ -5,7 +5,6 @@ from datetime import timedelta
 
 import httpx
 import pytest
-from cryptography.fernet import Fernet
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -20,7 +19,7 @@ SAFE = {
     "TRAINSHED_PRODUCTION": "true",
     "TRAINSHED_PUBLIC_URL": "https://trainshed.example.com",
     "TRAINSHED_SECRET_KEY": secrets.token_hex(32),
-    "TRAINSHED_ENCRYPTION_KEYS": Fernet.generate_key().decode(),
+    "TRAINSHED_ENCRYPTION_KEYS": "+/" * 21 + "A=",  # The letters that openssl and Helm may print.
     "DATABASE_URL": "postgres://%2Fnowhere/trainshed",
     "REDIS_URL": "unix:///nowhere/redis.sock",
 }

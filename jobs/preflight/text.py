@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from django.utils.translation import gettext, gettext_lazy
 
 from jobs.findings import Finding, error, warning
+from jobs.kinds.mpi.mpirun import ROCE_ONLY
 from jobs.plan import Plan
 from jobs.render.variables import injected
 from jobs.spec import Task
@@ -16,7 +17,6 @@ PASTED = {
         "Retype it."
     ),
 }
-ROCE_VARIABLES = ("NCCL_IB_TC", "NCCL_IB_GID_INDEX")
 DEVICE_VARIABLES = ("NVIDIA_VISIBLE_DEVICES", "ASCEND_VISIBLE_DEVICES")
 
 
@@ -58,7 +58,7 @@ def check_network(plan: Plan) -> Iterator[Finding]:
     for task in spec.tasks:
         if plan.launch.pools[task.pool].profile.network != "ib":
             continue
-        for name in ROCE_VARIABLES:
+        for name in ROCE_ONLY:
             places = {
                 f"env.{name}": name in spec.env,
                 spec.field_of(task, f"env.{name}"): name in task.env,

@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from tests.harness.proxy import TcpProxy
 pytest_plugins = [f"tests.harness.{topic}_fixtures" for topic in ("console", "browser", "cluster")]
 
 CLUSTER_FIXTURES = {"cluster_a", "cluster_b", "new_cluster", "s3", "node_disk"}
+
+# A shell's background job ignores Ctrl-C, and the programs that tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

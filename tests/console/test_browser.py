@@ -18,6 +18,7 @@ def test_a_newcomer_trains_the_example_and_continues_from_it(console, page):
     page.goto("/jobs/new/")
     press(page, "Start from an example")
     page.get_by_role("link", name="Two spirals").click()
+    page.locator("#id_name").fill("A newcomer's spirals")
     page.get_by_label("Start command").fill("python3 train.py --epochs 3")
     press(page, "Review")
     expect(page.get_by_text("It ignores the image and the user ID.")).to_be_visible()
@@ -26,7 +27,7 @@ def test_a_newcomer_trains_the_example_and_continues_from_it(console, page):
     expect(page.locator("#status .lamp-succeeded")).to_be_visible()
     expect(page.locator("#instances tbody tr")).to_contain_text(["Succeeded"])
     expect(page.get_by_text(re.compile(r"epoch=3 loss=0\.\d+"))).to_be_visible()
-    assert [job["id"] for job in console.api.get("jobs/?name=Two spirals").json()["results"]] == [first]
+    assert [job["id"] for job in console.api.get("jobs/?name=newcomer's").json()["results"]] == [first]
 
     page.get_by_role("link", name="Continue from this job").click()
     press(page, "Review")

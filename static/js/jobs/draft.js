@@ -4,7 +4,7 @@ const DELAY_MS = 400; // Browsers limit how often a history entry may be rewritt
 const TOKEN = "csrfmiddlewaretoken";
 // Pasted lines may hold secrets, too. A secret that the server has sealed is kept.
 const PRIVATE = "[data-row]:has([name$='.secret']:checked) [name$='.value'], [name$='_paste.lines']";
-let timer;
+let timer, unsaved;
 
 function write(form) {
   const values = new URLSearchParams(new FormData(form));
@@ -12,10 +12,19 @@ function write(form) {
   history.replaceState({ draft: String(values) }, "");
 }
 
-export function keepDraft(form) {
+function flush() {
   clearTimeout(timer);
-  timer = setTimeout(write, DELAY_MS, form);
+  if (unsaved) write(unsaved);
+  timer = unsaved ? setTimeout(flush, DELAY_MS) : null;
+  unsaved = null;
 }
+
+export function keepDraft(form) {
+  unsaved = form;
+  if (!timer) flush();
+}
+
+addEventListener("beforeunload", flush);
 
 export function keptDraft(form) {
   if (!history.state?.draft) return null;

@@ -1,11 +1,12 @@
 #!/bin/sh
 # Fills one layer of the console's image: console.sh libraries|application ROOT
-# Run it in the repository's root, with pip on PATH. The image's own Python is Debian's.
+# Run it in the repository's root, on Debian 12, with pip on PATH.
 set -eu
 root=$2
 
+# For Debian's Python, which the image has: some requirements differ between its patch releases.
 install() {
-  pip install --quiet --disable-pip-version-check --root-user-action ignore \
+  pip --python /usr/bin/python3 install --quiet --disable-pip-version-check --root-user-action ignore \
     --target "$root/usr/local/lib/python3.11/dist-packages" "$@"
 }
 
@@ -16,7 +17,7 @@ case $1 in
 import tomllib
 project = tomllib.load(open("pyproject.toml", "rb"))["project"]
 print(*project["dependencies"], *project["optional-dependencies"]["postgres"], sep="\n")' |
-      install --python-version 3.11 --only-binary :all: --constraint requirements.lock --requirement /dev/stdin
+      install --only-binary :all: --constraint requirements.lock --requirement /dev/stdin
     ;;
   application)
     wheels=$(mktemp -d)

@@ -24,6 +24,7 @@ DEBIAN_PACKAGES = [
     "busybox-static",
     "mmdebstrap",
     "openssl",
+    "python3",
 ]
 
 

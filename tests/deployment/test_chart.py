@@ -88,7 +88,7 @@ class Release(Console):
         argv = ["helm", "upgrade", "--install", "shed", ROOT / "docker/chart", "--values=-", *target]
         subprocess.run(argv, input=json.dumps(self.values), text=True, check=True)
         for part in ("web", "worker", "watcher"):
-            self.cluster.kubectl("rollout", "status", f"deployment/shed-{part}", "--timeout=10m")
+            self.cluster.kubectl("rollout", "status", f"deployment/shed-{part}", "--timeout=5m")
         self.token = getattr(self, "token", "") or self.run("token", "admin").strip()
         self.url = f"http://{self.pods('web')[0]['status']['podIP']}:8000"
         self.api = self.client(self.token)

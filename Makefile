@@ -20,7 +20,7 @@ test-postgres: $(SETUP)
 WITH_CLUSTERS := $(if $(LAB_KUBECONFIG_A),,$(BIN)/python -m lab run)
 
 test-cluster: $(SETUP)
-	$(WITH_CLUSTERS) $(BIN)/pytest -m cluster $(ARGS)
+	$(WITH_CLUSTERS) $(BIN)/pytest -m cluster --numprocesses 2 --dist loadfile $(ARGS)
 
 bench: $(SETUP)
 	$(WITH_CLUSTERS) $(BIN)/python -m benchmarks $(ARGS)

@@ -64,7 +64,8 @@ def test_a_second_console_on_the_same_data_is_refused(installed):
 
 
 def test_a_token_for_nobody_is_refused(installed):
-    assert "no user named 'eve'" in trainshed("token", "eve", TRAINSHED_DATA_DIR=str(installed.data_dir))
+    own = {name: installed.env[name] for name in ("TRAINSHED_DATA_DIR", "DATABASE_URL")}
+    assert "no user named 'eve'" in trainshed("token", "eve", **own)
 
 
 def test_a_killed_redis_is_started_again_and_jobs_still_run(installed, eventually):

@@ -57,7 +57,8 @@ def owed(released_too: bool) -> dict[Key, Owed]:
 
 @transaction.atomic
 def record_drained(instance_ids: dict[Key, int]) -> None:
-    Instance.objects.filter(pk__in=instance_ids.values()).update(logs_drained=True)
-    for job_id in {key.job_id for key in instance_ids}:
+    # Jobs are locked before their instances, as the reconciler does, or PostgreSQL deadlocks.
+    for job_id in sorted({key.job_id for key in instance_ids}):
         kick(job_id)
         hint(f"job.{job_id}")  # The diagnosis on its page may change.
+    Instance.objects.filter(pk__in=instance_ids.values()).update(logs_drained=True)

@@ -53,6 +53,7 @@ if PRODUCTION and (_unsafe := list(unsafe_settings(_text, DEBUG, LOCAL_POOL))):
     raise ImproperlyConfigured("\n- ".join(["These settings are not safe for production:", *_unsafe]))
 FIRST_ADMIN_PASSWORD = _text("TRAINSHED_ADMIN_PASSWORD")
 METRICS_TOKEN = _text("TRAINSHED_METRICS_TOKEN")
+REQUESTS_PER_MINUTE = _count("TRAINSHED_REQUESTS_PER_MINUTE", 6000)
 POOL_GRACE_SECONDS = _count("TRAINSHED_POOL_GRACE_SECONDS", 300)
 LOG_CAP_BYTES = _count("TRAINSHED_LOG_CAP_MB", 2048) * 1024 * 1024
 LOG_RETENTION_DAYS = min(_count("TRAINSHED_LOG_RETENTION_DAYS", 90), 100 * 365)
@@ -223,7 +224,7 @@ if OIDC_URL:
 REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "accounts.api.authentication.BearerToken",
-        "rest_framework.authentication.SessionAuthentication",
+        "accounts.api.authentication.Session",
     ],
     "DEFAULT_PARSER_CLASSES": ["accounts.api.parsers.BoundedJSON", "rest_framework.parsers.MultiPartParser"],
     "DEFAULT_PAGINATION_CLASS": "accounts.api.pagination.Pages",

@@ -1,16 +1,18 @@
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, Self
 from urllib.parse import quote, urlsplit
 
 import httpx
 
 from portal.cli.client import credentials
-from portal.cli.client.output import Failure
+from portal.cli.client.output import Failure, tell
 
 ENDED = ("succeeded", "failed", "stopped")
 RETRY_DELAYS = (0.5, 2)
+RATE_LIMIT_WAITS = 10
+LONGEST_WAIT_SECONDS = 120
 
 
 class Unreachable(Failure):
@@ -43,7 +45,7 @@ class Api:
     @contextmanager
     def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
         try:
-            with self._http.stream(method, path, **options) as response:
+            with closing(self._send(method, path, **options)) as response:
                 if not response.is_success:
                     response.read()
                     raise self._refusal(response)
@@ -67,6 +69,19 @@ class Api:
             # Only its query: behind a proxy, the console may not know its own address.
             page = self.call("GET", f"{path}?{urlsplit(page['next']).query}")
             yield from page["results"]
+
+    def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Waits out the rate limit. A request that it refused has done nothing, so any may be repeated."""
+        for waits_left in range(RATE_LIMIT_WAITS, -1, -1):
+            response = self._http.send(self._http.build_request(method, path, **options), stream=True)
+            if response.status_code != httpx.codes.TOO_MANY_REQUESTS or not waits_left:
+                break
+            response.close()
+            asked = response.headers.get("Retry-After", "")  # A proxy may give a date, or nothing.
+            seconds = min(int(asked), LONGEST_WAIT_SECONDS) if asked.isdecimal() else 5
+            tell(f"Too many requests. Waiting {seconds} s.")
+            time.sleep(seconds)
+        return response
 
     def _call_once(self, method: str, path: str, **options: Any) -> Any:
         with self.stream(method, path, **options) as response:

@@ -75,7 +75,7 @@ def _follow(reader: LogReader) -> dict[str, Any]:
             tell(said := news)
         if complete:
             return job
-        time.sleep(0.2)  # A chatty job would otherwise cost two requests a line.
+        time.sleep(0.5)  # A chatty job would otherwise cost two requests a line.
 
 
 def follow_to_the_end(reader: LogReader) -> NoReturn:

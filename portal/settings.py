@@ -160,7 +160,11 @@ if _database["ENGINE"].endswith("sqlite3"):
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
     }
 else:
-    _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
+    # Each request runs in a new thread, which would otherwise open a new connection.
+    _connections = _count("TRAINSHED_DATABASE_CONNECTIONS", 24)
+    _pool = {"min_size": 1, "max_size": _connections, "timeout": 10, "max_idle": 60}
+    _database["OPTIONS"] = {"connect_timeout": 10, "pool": _pool, **_database.get("OPTIONS", {})}
+    _database["CONN_HEALTH_CHECKS"] = True
 DATABASES = {"default": _database}
 
 REDIS_URL = _text("REDIS_URL", f"unix://{paths.redis_socket(DATA_DIR)}")

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from accounts import audit
 from accounts.models import User
 from jobs.access import may_administer, may_change, visible_jobs
-from jobs.findings import Invalid, error
+from jobs.findings import Finding, Invalid, error
 from jobs.lifecycle.agenda import kick, kick_admitter
 from jobs.lifecycle.ledger import announce, timeline_event
 from jobs.models import ACTIVE_STATES, Attempt, Job, State
@@ -31,8 +31,12 @@ def submit(
     job_id: str | None = None,
     idempotency_key: str = "",
     secrets_from: Job | None = None,
+    warnings: list[Finding] | None = None,
 ) -> Job:
-    """Raises `Invalid`. A user who repeats a `job_id` or a key gets the job that it first made."""
+    """Raises `Invalid`. A user who repeats a `job_id` or a key gets the job that it first made.
+
+    Pre-flight's warnings are added to `warnings`.
+    """
     if job_id and not re.fullmatch(JOB_ID_PATTERN, job_id):
         raise Invalid([error("", _("This is not a job ID."))])
     if len(idempotency_key) > LONGEST_KEY or not idempotency_key.isprintable():
@@ -44,6 +48,8 @@ def submit(
     report = check(user, data, job_id, secrets_from)
     if report.errors:
         raise Invalid(report.errors)
+    if warnings is not None:
+        warnings += report.warnings
     try:
         with transaction.atomic():
             return _create(user, report, idempotency_key)

@@ -7,21 +7,61 @@ from typing import Any
 
 import yaml
 from django.conf import settings
+from django.utils.translation import gettext_lazy as _
 
 SPEC_FILE = "job.yaml"
+# Each folder's title and description, in the order in which they are offered.
+WORDING = {
+    "spirals": (
+        _("Two spirals"),
+        _("A small neural network in plain Python. It trains in seconds, and needs nothing installed."),
+    ),
+    "ddp": (
+        _("PyTorch DDP"),
+        _("Two instances train one model with torchrun, on cards or on CPU. It resumes from its checkpoint."),
+    ),
+    "tensorflow-mirrored": (
+        _("TensorFlow multi-worker"),
+        _("A Chief and a Worker train one model with MultiWorkerMirroredStrategy, on cards or on CPU."),
+    ),
+    "mindspore-parallel": (
+        _("MindSpore data parallel"),
+        _("A Scheduler and two Workers train one model, on cards or on CPU. The image needs MindSpore 2."),
+    ),
+    "mpi-allreduce": (
+        _("MPI all-reduce"),
+        _("A launcher and two workers fit a line to their own data. The image needs Open MPI and mpi4py."),
+    ),
+    "nccl-bandwidth": (
+        _("NCCL bandwidth test"),
+        _(
+            "Measures all-reduce bandwidth between GPU nodes. Choose an image with Open MPI and "
+            "nccl-tests, and correct the program’s path."
+        ),
+    ),
+    "slurm-srun": (
+        _("Slurm batch script"),
+        _("A batch script starts a task on each of two workers with srun, in an image that has no Slurm."),
+    ),
+}
 
 
 @dataclass(frozen=True)
 class Example:
     name: str
-    spec: dict[str, Any]
+    settings: dict[str, Any]
     files: dict[str, str]
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        """Named and described in the reader's language."""
+        title, description = WORDING[self.name]
+        return self.settings | {"name": str(title), "description": str(description)}
 
 
 @cache
 def catalogue() -> dict[str, Example]:
-    specs = sorted(Path(settings.ASSETS_DIR, "examples").glob(f"*/{SPEC_FILE}"))
-    return {spec.parent.name: read(spec.parent) for spec in specs}
+    return {name: read(Path(settings.ASSETS_DIR, "examples", name)) for name in WORDING}
 
 
 def find(name: str) -> Example:

@@ -15,8 +15,10 @@ from django.utils.translation import gettext as _
 
 from accounts import navigation
 from accounts.access import Role, workspaces_for
+from accounts.rewording import reword
 
 register = template.Library()
+register.filter(reword)
 
 
 @cache

@@ -1,5 +1,4 @@
-name: PyTorch DDP
-description: One model trained by two instances with torchrun, on cards or on CPU. It resumes from its checkpoint.
+name: ddp
 kind: pytorch
 tasks:
   - pool: my-cluster

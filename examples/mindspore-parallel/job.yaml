@@ -1,5 +1,4 @@
-name: MindSpore data parallel
-description: A Scheduler and two Workers train one model, on CPU or with one card each. Choose an image with MindSpore 2.
+name: mindspore-parallel
 kind: mindspore
 tasks:
   - pool: my-cluster

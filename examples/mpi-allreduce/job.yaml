@@ -1,5 +1,4 @@
-name: MPI all-reduce
-description: A launcher and two workers fit one line to their own data, with mpi4py. The image needs Open MPI and mpi4py.
+name: mpi-allreduce
 kind: mpi
 tasks:
   - pool: my-cluster

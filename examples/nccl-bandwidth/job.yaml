@@ -1,7 +1,4 @@
-name: NCCL bandwidth test
-description: >-
-  Measures all-reduce bandwidth between GPU nodes. Choose an image with Open MPI and NVIDIA's nccl-tests built for MPI,
-  correct the program's path, and take the recommended mpirun line for your pool and size.
+name: nccl-bandwidth
 kind: mpi
 one_per_node: true
 tasks:

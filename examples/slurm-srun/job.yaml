@@ -1,5 +1,4 @@
-name: Slurm batch script
-description: A batch script that starts one task on each of two workers with srun, in an image that has no Slurm.
+name: slurm-srun
 kind: slurm
 retention: {when: on_failure, seconds: 3600}
 tasks:

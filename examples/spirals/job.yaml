@@ -1,5 +1,4 @@
-name: Two spirals
-description: A small neural network in plain Python. It trains in seconds, and needs nothing installed.
+name: spirals
 kind: single
 tasks:
   - pool: local

@@ -1,5 +1,4 @@
-name: TensorFlow multi-worker
-description: A Chief and a Worker train one model with MultiWorkerMirroredStrategy, on cards or on CPU.
+name: tensorflow-mirrored
 kind: tensorflow
 tasks:
   - pool: my-cluster

@@ -16,7 +16,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
 from accounts.access import Role, SignedInRequest, workspaces_for
-from jobs import actions, preflight
+from jobs import actions, examples, preflight
 from jobs.access import visible_jobs
 from jobs.findings import Invalid
 from jobs.importers.export import dump
@@ -24,7 +24,6 @@ from jobs.kinds import KINDS
 from jobs.kinds.base import Kind
 from jobs.models import Job
 from jobs.pages.exports import yaml_download
-from jobs.pages.template_pages import listed_examples
 from jobs.plan import JOB_ID_PATTERN, new_job_id
 from jobs.wizard.advice import advise
 from jobs.wizard.draft import Draft, add_task_like_first, values_of
@@ -95,7 +94,7 @@ class Wizard:
             "kind_notes": notes_template(self.draft.kind),
             "given_variables": (self.draft.kind.variables | COMMON_VARIABLES).items(),
             "suggested_variables": SUGGESTED_VARIABLES,
-            "examples": listed_examples(),
+            "examples": examples.catalogue().values(),
         }
         name = "form" if "HX-Request" in self.request.headers else "page"
         return render(self.request, f"jobs/wizard/{name}.html", context | more)

@@ -18,6 +18,7 @@ from pools.kube.credentials import placed_files, placed_folder
 from pools.kubeconfig import PLUGIN_REFUSED, Kubeconfig, read_kubeconfig
 from pools.models import Pool, Profile
 from pools.models.pool import DEFAULT_PROFILE, CredentialSource, Operator
+from pools.profiles.built_in import description_of
 from pools.validators import MAX_CARDS
 
 CLUSTER_FIELDS = ("credentials", "upload", "kubeconfig", "kubeconfig_file", "namespace")
@@ -217,6 +218,9 @@ def _profile_choices() -> list[tuple[str, list[tuple[str, str]]]]:
 
     profiles = sorted(Profile.objects.all(), key=lambda profile: (profile.built_in, group(profile)))
     return [
-        (title, [(each.name, " · ".join(filter(None, (each.name, each.description)))) for each in members])
+        (
+            title,
+            [(each.name, " · ".join(filter(None, (each.name, description_of(each))))) for each in members],
+        )
         for title, members in groupby(profiles, group)
     ]

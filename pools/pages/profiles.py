@@ -8,6 +8,7 @@ from pools import yaml_text
 from pools.forms.small import ProfileForm
 from pools.models import Profile
 from pools.pages.common import edit, remove
+from pools.profiles.built_in import description_of
 
 
 @site_admin_required
@@ -20,7 +21,7 @@ def index(request: SignedInRequest) -> HttpResponse:
 @site_admin_required
 def copy(request: SignedInRequest, profile: str) -> HttpResponse:
     original = get_object_or_404(Profile, name=profile)
-    initial = {"name": f"my-{original}", "description": original.description, "data": original.data}
+    initial = {"name": f"my-{original}", "description": description_of(original), "data": original.data}
     return edit(request, ProfileForm, Profile(), reverse("pools:profiles"), "pools/profile.html", initial)
 
 

@@ -1,20 +1,42 @@
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 from django.apps import apps as current_apps
+from django.utils.translation import gettext, gettext_noop
 
+if TYPE_CHECKING:
+    from pools.models import Profile
+
+HARDWARE = {
+    "cpu": gettext_noop("CPU only"),
+    "nvidia": gettext_noop("NVIDIA GPUs"),
+    "ascend": gettext_noop("Ascend 910, Atlas 800 with 8 NPUs (module)"),
+    "ascend-half": gettext_noop("Ascend 910, Atlas 800 with 4 NPUs (half)"),
+    "ascend-card": gettext_noop("Ascend 910, a server with Atlas 300T cards (card)"),
+    "ascend-vnpu": gettext_noop("Ascend 910 vNPU with 2 cores"),
+    "ppu": gettext_noop("Alibaba Cloud PPUs"),
+}
 NETWORKS = {"roce": "RoCE", "ib": "InfiniBand"}
 
 
 def profiles() -> Iterator[tuple[str, str, dict]]:
     """The name, description and settings of each."""
     for name, entry in yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes()).items():
-        yield name, entry["description"], entry["settings"]
+        yield name, HARDWARE[name], entry["settings"]
         for network, title in NETWORKS.items():
             settings = entry["settings"] | {"network": network} | entry["rdma"] | entry.get(network, {})
-            yield f"{name}-{network}", f"{entry['description']}, {title}", settings
+            yield f"{name}-{network}", f"{HARDWARE[name]} · {title}", settings
+
+
+def description_of(profile: "Profile") -> str:
+    """In the reader's language, unless an admin wrote it."""
+    if profile.built_in:
+        for hardware in HARDWARE.values():
+            if profile.description.startswith(hardware):
+                return gettext(hardware) + profile.description.removeprefix(hardware)
+    return profile.description
 
 
 def install(apps: Any = current_apps, **_signal: Any) -> None:

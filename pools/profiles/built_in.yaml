@@ -2,7 +2,6 @@
 # `rdma` is added for both RoCE and InfiniBand; `roce` and `ib` for one of them.
 
 cpu:
-  description: CPU only
   settings:
     vendor: cpu
     env_without_cards: {NVIDIA_VISIBLE_DEVICES: void}
@@ -11,7 +10,6 @@ cpu:
     host_network: true
 
 nvidia:
-  description: NVIDIA GPUs
   settings:
     vendor: nvidia
     accelerator: nvidia.com/gpu
@@ -26,7 +24,6 @@ nvidia:
     env: {NCCL_SOCKET_IFNAME: eth0, NCCL_CROSS_NIC: "0"}
 
 ascend:
-  description: Ascend 910, Atlas 800 with 8 NPUs (module)
   settings: &ascend
     vendor: ascend
     accelerator: huawei.com/Ascend910
@@ -42,7 +39,6 @@ ascend:
     host_network: true
 
 ascend-half:
-  description: Ascend 910, Atlas 800 with 4 NPUs (half)
   settings:
     <<: *ascend
     node_selector: {accelerator-type: half}
@@ -51,7 +47,6 @@ ascend-half:
   rdma: *ascend-rdma
 
 ascend-card:
-  description: Ascend 910, a server with Atlas 300T cards (card)
   settings:
     <<: *ascend
     node_selector: {accelerator-type: card}
@@ -60,7 +55,6 @@ ascend-card:
   rdma: *ascend-rdma
 
 ascend-vnpu:
-  description: Ascend 910 vNPU with 2 cores
   settings:
     <<: *ascend
     accelerator: huawei.com/Ascend910-2c
@@ -70,7 +64,6 @@ ascend-vnpu:
   rdma: *ascend-rdma
 
 ppu:
-  description: Alibaba Cloud PPUs
   settings:
     vendor: ppu
     accelerator: alibabacloud.com/ppu

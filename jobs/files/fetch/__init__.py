@@ -8,5 +8,10 @@ class Failure(Exception):
     """Its text is the sentence that the user reads."""
 
 
+def gettext_noop(sentence: str) -> str:
+    """Marks a failure's sentence for the catalogue, so that the console can reword it for each reader."""
+    return sentence
+
+
 def say(text: str) -> None:
     print(text, flush=True)

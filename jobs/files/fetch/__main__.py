@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from jobs.files.fetch import Failure, say
+from jobs.files.fetch import gettext_noop as _
 
 
 def fetch(source: str, folder: Path) -> str:
@@ -18,7 +19,7 @@ def fetch(source: str, folder: Path) -> str:
 
     fetchers = {"bucket": fetch_folder, "archive": fetch_archive}
     if source not in fetchers:
-        raise Failure(f"This tools image does not know the code source “{source}”. Build it again.")
+        raise Failure(_("This tools image does not know the code source “%s”. Build it again.") % source)
     fetchers[source](folder)
     return ""
 

@@ -15,6 +15,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from urllib3.exceptions import HTTPError
 
 from jobs.files.fetch import Failure, say
+from jobs.files.fetch import gettext_noop as _
 
 MAX_FILES = 100_000
 MAX_BYTES = 10 * 1024**3
@@ -24,10 +25,10 @@ OWN_PREFIX = ".trainshed/"
 # Buckets keep no file modes, so a program is known by its first bytes.
 PROGRAM_MARKS = (b"#!", b"\x7fELF")
 REFUSALS = {
-    "InvalidAccessKeyId": "The access key of the storage “{storage}” is wrong.",
-    "SignatureDoesNotMatch": "The secret key of the storage “{storage}” is wrong.",
-    "NoSuchBucket": "There is no bucket “{bucket}” at {endpoint}.",
-    "AccessDenied": "The keys of the storage “{storage}” are not allowed to read {address}.",
+    "InvalidAccessKeyId": _("The access key of the storage “%(storage)s” is wrong."),
+    "SignatureDoesNotMatch": _("The secret key of the storage “%(storage)s” is wrong."),
+    "NoSuchBucket": _("There is no bucket “%(bucket)s” at %(endpoint)s."),
+    "AccessDenied": _("The keys of the storage “%(storage)s” are not allowed to read %(address)s."),
 }
 
 
@@ -72,18 +73,21 @@ class Bucket:
 
     @contextmanager
     def explained(self, key: str = "") -> Iterator[None]:
-        storage, endpoint = os.environ["CODE_STORAGE"], os.environ["CODE_ENDPOINT"]
-        address = self.address + key.removeprefix(self.key)
+        names = {
+            "storage": os.environ["CODE_STORAGE"],
+            "endpoint": os.environ["CODE_ENDPOINT"],
+            "bucket": self.name,
+            "address": self.address + key.removeprefix(self.key),
+        }
         try:
             yield
         except ClientError as error:
             # The service's own message may quote the access key.
             code = error.response.get("Error", {}).get("Code", "")
-            sentence = REFUSALS.get(code, "The storage “{storage}” answered “{code}” for {address}.")
-            names = {"storage": storage, "bucket": self.name, "endpoint": endpoint, "address": address}
-            raise Failure(sentence.format(code=code, **names)) from error
+            sentence = REFUSALS.get(code, _("The storage “%(storage)s” answered “%(code)s” for %(address)s."))
+            raise Failure(sentence % (names | {"code": code})) from error
         except (BotoCoreError, HTTPError) as error:
-            raise Failure(f"The storage “{storage}” does not answer at {endpoint}.") from error
+            raise Failure(_("The storage “%(storage)s” does not answer at %(endpoint)s.") % names) from error
 
 
 def fetch_folder(folder: Path) -> None:
@@ -93,18 +97,21 @@ def fetch_folder(folder: Path) -> None:
     for key, size in bucket.objects():
         parts = [part for part in key.removeprefix(bucket.key).split("/") if part not in ("", ".")]
         if ".." in parts:
-            raise Failure(f"The path “{key}” in {bucket.address} may not contain “..”.")
+            sentence = _("The path “%(path)s” in %(address)s may not contain “..”.")
+            raise Failure(sentence % {"path": key, "address": bucket.address})
         if parts and not key.startswith(OWN_PREFIX):
             files[key] = folder.joinpath(*parts)
             total += size
             empty.update([] if size else [key])
         if len(files) > MAX_FILES or total > MAX_BYTES:
-            raise Failure(
-                f"{bucket.address} holds more than {MAX_FILES:,} files or {MAX_BYTES // 1024**3} GiB, "
+            sentence = _(
+                "%(address)s holds more than %(files)s files or %(size)s GiB, "
                 "the limit for a code directory. Mount data instead."
             )
+            limits = {"files": f"{MAX_FILES:,}", "size": MAX_BYTES // 1024**3}
+            raise Failure(sentence % (limits | {"address": bucket.address}))
     if not files:
-        raise Failure(f"The folder {bucket.address} does not exist, or is empty.")
+        raise Failure(_("The folder %s does not exist, or is empty.") % bucket.address)
     for key, path in files.items():
         (path if key.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
 
@@ -131,6 +138,8 @@ def fetch_archive(folder: Path) -> None:
     # The console checked every path in it, which holds only for these very bytes.
     with archive.open("rb") as file:
         if hashlib.file_digest(file, "sha256").hexdigest() != os.environ["CODE_DIGEST"]:
-            raise Failure(f"{bucket.address} is not what was uploaded. Delete it, and run the job again.")
+            raise Failure(
+                _("%s is not what was uploaded. Delete it, and run the job again.") % bucket.address
+            )
     shutil.unpack_archive(archive, folder)
     archive.unlink()

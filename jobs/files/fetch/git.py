@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from jobs.files.fetch import Failure, say
+from jobs.files.fetch import gettext_noop as _
 
 HASH = re.compile(r"[0-9a-fA-F]{4,40}")
 NO_SUCH_REF = re.compile(r"couldn't find remote ref|not our ref|unadvertised object")
@@ -81,7 +82,7 @@ class Repository:
 
 def fetch_repository(folder: Path) -> str:
     if not shutil.which("git"):
-        raise Failure("git is not installed on the machine that fetches the code.")
+        raise Failure(_("git is not installed on the machine that fetches the code."))
     url, ref = os.environ["CODE_ADDRESS"], agreed_commit() or os.environ["CODE_REF"] or "HEAD"
     say(f"Fetching {ref} from {url}")
     try:
@@ -105,12 +106,17 @@ def agreed_commit() -> str:
 
 
 def explain(complaint: str, url: str, ref: str) -> str:
+    token = os.environ.get("CODE_TOKEN_NAME")
     if "submodule" in complaint:
-        return f"A submodule of {url} cannot be fetched: {complaint}"
-    if NO_SUCH_REF.search(complaint):
-        return f"The repository {url} has no branch, tag or commit “{ref}”."
-    if NOT_SIGNED_IN.search(complaint) and (token := os.environ.get("CODE_TOKEN_NAME")):
-        return f"{url} refused the git token “{token}”. It may have expired, or lack read access."
-    if NOT_SIGNED_IN.search(complaint):
-        return f"The repository {url} is private or does not exist. For a private one, choose a git token."
-    return f"git cannot fetch {url}: {complaint}"
+        sentence = _("A submodule of %(url)s cannot be fetched: %(complaint)s")
+    elif NO_SUCH_REF.search(complaint):
+        sentence = _("The repository %(url)s has no branch, tag or commit “%(ref)s”.")
+    elif NOT_SIGNED_IN.search(complaint) and token:
+        sentence = _("%(url)s refused the git token “%(token)s”. It may have expired, or lack read access.")
+    elif NOT_SIGNED_IN.search(complaint):
+        sentence = _(
+            "The repository %(url)s is private or does not exist. For a private one, choose a git token."
+        )
+    else:
+        sentence = _("git cannot fetch %(url)s: %(complaint)s")
+    return sentence % {"url": url, "ref": ref, "token": token, "complaint": complaint}

@@ -16,6 +16,7 @@ terminated=
 relay=
 
 say() { printf '[trainshed] %s\n' "$*"; }
+has() { command -v "$1" >/dev/null 2>&1; }
 
 # In the background, because a shell runs its traps only between foreground commands.
 pause() {
@@ -56,6 +57,15 @@ pass_frames_on='$| = 1; while (1) {
   if ($in_bar) { print "\37\n"; ($in_bar, $marked_at) = (0, time) }
 }'
 
+# On a full disk the command goes on, and its output is dropped until there is room.
+# Meanwhile the log file is executable: that takes no room, and tells the collector if the end is missing.
+outlast_full_disk='while (sysread(STDIN, $_, 65536)) {
+  $_ = "\n[trainshed] The disk has room again.\n$_" if $was_full;
+  $full = syswrite(STDOUT, $_) != length;
+  chmod((stat STDOUT)[2] ^ 0100, *STDOUT) if $full != $was_full;
+  $was_full = $full;
+}'
+
 relay_through() {
   mkfifo "$state/pipe" 2>/dev/null || return 0
   (trap '' TERM INT && PERL_BADLANG=0 PERL5OPT= PERL_UNICODE=0 exec "$@") <"$state/pipe" &
@@ -73,7 +83,7 @@ end_relay() {
 }
 
 finish() {
-  echo "$1" >"$state/exit"
+  echo "$1" 1<>"$state/exit"
   if [ -n "${TRAINSHED_RETAIN_SECONDS:-}" ] && [ -z "$terminated" ]; then
     pause "$TRAINSHED_RETAIN_SECONDS"
   fi
@@ -83,14 +93,14 @@ finish() {
 }
 
 trap 'terminated=1' TERM INT
-# One stream keeps the lines in order. A log that does not open with this line has lost its head.
-exec 2>&1
-say "$KUBERNETES_POD_NAME is starting."
+exec 2>&1 # One stream keeps the lines in order.
 if [ -f /dev/stdout ]; then
-  relay_through cat # Or `echo >/dev/stderr` would empty the log file.
-elif command -v perl >/dev/null 2>&1; then
-  relay_through perl -e "$pass_frames_on"
+  echo >"$state/exit" # Keeps room for the code.
+  # Without a relay, `echo >/dev/stderr` would empty the log file.
+  if has perl; then relay_through perl -e "$outlast_full_disk"; else relay_through cat; fi
 fi
+say "$KUBERNETES_POD_NAME is starting." # A log that does not open with this line has lost its head.
+if [ -z "$relay" ] && has perl; then relay_through perl -e "$pass_frames_on"; fi
 
 # Libraries look these up, and the run user need not have an account in the image.
 identity='
@@ -122,7 +132,7 @@ fi
 } >"$state/env.new" && mv "$state/env.new" "$state/env.sh"
 
 shell=sh
-! command -v bash >/dev/null 2>&1 || shell=bash
+! has bash || shell=bash
 $shell -c "$1" &
 command=$!
 

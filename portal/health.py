@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
+from jobs.logs.stalls import logs_are_stalled
 from jobs.watcher.health import ready, stopped_parts
 
 
@@ -58,5 +59,7 @@ def readyz(request: HttpRequest) -> HttpResponse:
 @never_cache
 def banner(request: HttpRequest) -> HttpResponse:
     """Empty after a sign-out, since a page that polls it would otherwise show the sign-in form."""
-    stopped = stopped_parts() if request.user.is_authenticated else []
-    return render(request, "portal/stopped_parts.html", {"stopped": stopped})
+    if not request.user.is_authenticated:
+        return HttpResponse()
+    trouble = {"stopped": stopped_parts(), "logs_stalled": logs_are_stalled()}
+    return render(request, "portal/stopped_parts.html", trouble)

@@ -4,6 +4,7 @@ import time
 
 from django.db.models import Q
 
+from jobs.logs.stalls import logs_are_stalled
 from jobs.logs.store import Log, Selection, attempt_dir
 from jobs.models import FINAL_STATES, Attempt, Instance
 from jobs.states import ENDED_INSTANCE_STATES
@@ -24,6 +25,8 @@ def is_complete(job_id: str, number: int) -> bool:
     )
     if not undrained.exists():
         return True
+    if logs_are_stalled():
+        return False
     # A retained container's stream stays open, and a released attempt's may never have been closed.
     retained = Q(state__in=ENDED_INSTANCE_STATES, alive=True)
     if not attempt.released_at and undrained.exclude(retained).exists():

@@ -46,6 +46,17 @@ async def test_a_file_is_stored_byte_for_byte_however_it_is_read(tmp_path, monke
     ]
 
 
+async def test_a_local_instances_file_gives_back_the_room_of_what_is_stored(tmp_path, monkeypatch):
+    monkeypatch.setattr(followers, "TRIM_BYTES", 100_000)
+    job_id, printed = new_job_id(), b"".join(b"line %0100d\n" % step for step in range(20_000))
+    await follow_file(tmp_path, job_id, HELLO + printed)
+    with (tmp_path / "output").open("ab") as output:
+        output.write(b"more\n")
+
+    assert stored(await follow_file(tmp_path, job_id, None)) == printed + b"more\n"
+    assert (tmp_path / "output").stat().st_blocks * 512 < len(printed) / 10
+
+
 async def test_output_that_was_removed_unread_is_marked(tmp_path):
     assert stored(await follow_file(tmp_path, new_job_id(), None)) == GAP_NOTE
 

@@ -10,6 +10,7 @@ from channels.db import database_sync_to_async
 from django.db import DatabaseError
 
 from jobs.lifecycle.local import instance_dir
+from jobs.logs import stalls
 from jobs.logs.collector import ledger
 from jobs.logs.collector.desk import Desk
 from jobs.logs.collector.followers import Follower, PodFollower, ProcessFollower
@@ -123,9 +124,11 @@ class Collector:
         while True:
             followed = dict(self._followers)
             try:
+                if any(log.stalled for log in self.desk.logs.values()):
+                    await database_sync_to_async(stalls.report)()
                 owed = await database_sync_to_async(ledger.owed)(released_too=first)
             except DatabaseError:
-                logger.exception("The log collector could not read the database.")
+                logger.exception("The log collector could not reach the database.")
             else:
                 first = False
                 for key in followed.keys() - owed.keys():

@@ -25,6 +25,10 @@ class OpenLog:
         self._desk = desk
         self._failing = False
 
+    @property
+    def stalled(self) -> bool:
+        return self._failing and self.writer.waiting_bytes > 0
+
     async def wait_for_room(self) -> None:
         """Call after appending. A full disk holds the reader back here, and its source keeps the rest."""
         if self.writer.waiting_bytes > (0 if self._failing else MAX_WAITING_BYTES):

@@ -1,7 +1,10 @@
 """A follower stores one instance's output, from where the store ends to the last byte."""
 
 import asyncio
+import mmap
 import os
+import stat
+import sys
 import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
@@ -18,6 +21,7 @@ from jobs.logs.store import Mark, Source
 from pools.kube import AsyncCluster, ClusterError
 
 READ_BYTES = 256 * 1024
+TRIM_BYTES = 8 * 1024 * 1024
 POLL_SECONDS = (0.01, 0.25)
 FRAME_SECONDS = 0.5
 RETRY_SECONDS = (0.1, 5.0)
@@ -60,7 +64,7 @@ class ProcessFollower(Follower):
         while not (self.directory / "pid").exists() and not self.gone:
             await self._pause(POLL_SECONDS[1])
         try:
-            file = (self.directory / "output").open("rb", buffering=0)
+            file = (self.directory / "output").open("r+b", buffering=0)
         except FileNotFoundError:
             if self._known_to_have_run:
                 splitter.note_gap(time.time_ns())
@@ -68,10 +72,12 @@ class ProcessFollower(Follower):
         with file:
             file.seek(mark.size)
             await self._read_to_the_end(file, splitter, log)
+            if os.fstat(file.fileno()).st_mode & stat.S_IXUSR:  # The wrapper's sign that the end is missing.
+                splitter.note_gap(time.time_ns())
         splitter.close()
 
     async def _read_to_the_end(self, file: BinaryIO, splitter: Splitter, log: OpenLog) -> None:
-        pause, next_frame, ended = POLL_SECONDS[0], 0.0, False
+        pause, next_frame, next_trim, ended = POLL_SECONDS[0], 0.0, TRIM_BYTES, False
         while True:
             data = file.read(READ_BYTES)
             texts = BytesIO(data).readlines()
@@ -80,6 +86,10 @@ class ProcessFollower(Follower):
                 splitter.show_progress()
                 next_frame = time.monotonic() + FRAME_SECONDS
             await log.wait_for_room()
+            if (taken := log.writer.marks[splitter.rank].size) >= next_trim:
+                await log.wait_until_stored()
+                _free_start(file, taken)
+                next_trim = taken + TRIM_BYTES
             if len(data) == READ_BYTES:
                 await asyncio.sleep(0)
             elif ended:
@@ -87,6 +97,13 @@ class ProcessFollower(Follower):
             elif not (ended := self.gone or not is_running(self.directory)):
                 pause = POLL_SECONDS[0] if data else min(pause * 1.2, POLL_SECONDS[1])
                 await asyncio.sleep(pause)
+
+
+def _free_start(file: BinaryIO, size: int) -> None:
+    """Punch a hole, which moves no offset. Otherwise this file would grow past the log's cap."""
+    if sys.platform == "linux":
+        with suppress(OSError), mmap.mmap(file.fileno(), size - size % mmap.PAGESIZE) as start:
+            start.madvise(mmap.MADV_REMOVE)
 
 
 class PodFollower(Follower):

@@ -7,9 +7,9 @@ from jobs.logs.store.lines import OWN_PREFIX
 
 # A longer line is stored in pieces, so output without a newline needs no more memory than this.
 MAX_LINE_BYTES = 64 * 1024
-GAP_NOTE = (
-    OWN_PREFIX + b"Lines may be missing here: the cluster dropped part of this log before it was read.\n"
-)
+GAP_NOTE = OWN_PREFIX + b"Lines may be missing here: the cluster dropped them unread, or the disk was full.\n"
+# The wrapper's own line, which a filter on sources would hide.
+WRAPPER_DROPPED_OUTPUT = OWN_PREFIX + b"The disk has room again.\n"
 
 
 def _whole_characters(data: bytes) -> int:
@@ -70,6 +70,8 @@ class Splitter:
         text, self._open = self._open[:length], self._open[length:]
         if self._wrapper_follows and text.startswith(OWN_PREFIX):
             self.source = Source.PROGRAM
+        if text == WRAPPER_DROPPED_OUTPUT:
+            self.writer.append(self.rank, Source.GAP, [GAP_NOTE], [self._time])
         if text:
             own = self.source == Source.PROGRAM and text.startswith(OWN_PREFIX)
             self.writer.append(self.rank, Source.TRAINSHED if own else self.source, [text], [self._time])

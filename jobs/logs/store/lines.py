@@ -15,7 +15,7 @@ class Source(IntEnum):
     PROGRAM = 0
     TRAINSHED = 1
     FETCH = 2
-    GAP = 3  # A note: the cluster may have dropped lines of this instance unread.
+    GAP = 3  # A note: lines of this instance may have gone before they were stored.
     CUT = 4  # A note: the cap dropped lines of all instances.
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from django.contrib import messages
 from django.db.models import Count, Max
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
@@ -19,8 +19,7 @@ from jobs.access import visible_jobs
 from jobs.findings import Invalid
 from jobs.models import Instance, InstanceState
 from jobs.preflight.targets import find_workspace
-from pools.access import visible_pools
-from pools.models import Pool
+from pools.pages.common import visible_pool
 from pools.snapshot import PoolSnapshot
 
 MOST_HOLDERS = 100
@@ -29,20 +28,17 @@ FAILURE_DAYS = 7
 MOST_TEST_MOUNTS = 32
 
 
-def find_pool(request: SignedInRequest, name: str) -> Pool:
-    return get_object_or_404(visible_pools(request.user), name=name)
-
-
 @require_safe
 def holders(request: SignedInRequest, pool: str) -> HttpResponse:
-    held = find_pool(request, pool).allocations.filter(released_at=None)
+    found = visible_pool(request, pool)
+    held = found.allocations.filter(released_at=None)
     jobs = visible_jobs(request.user).select_related("owner", "workspace").defer("spec", "secrets")
     visible = jobs.filter(pk__in=held.values("job_id")).in_bulk()
     allocations = list(held.order_by("-cards", "created_at").only("job_id", "cards", "created_at", "pool"))
     shown = [each for each in allocations if each.job_id in visible][:MOST_HOLDERS]
     nodes = defaultdict(set)
     instances = Instance.objects.filter(
-        pool=pool, attempt__job__in=[each.job_id for each in shown], attempt__released_at=None
+        pool=found.name, attempt__job__in=[each.job_id for each in shown], attempt__released_at=None
     )
     for job_id, node in instances.exclude(node="").values_list("attempt__job", "node"):
         nodes[job_id].add(node)
@@ -58,7 +54,7 @@ def holders(request: SignedInRequest, pool: str) -> HttpResponse:
 @site_admin_required
 def failures(request: SignedInRequest, pool: str) -> HttpResponse:
     failed = Instance.objects.filter(
-        pool=find_pool(request, pool).name,
+        pool=visible_pool(request, pool).name,
         state=InstanceState.FAILED,
         finished_at__gte=timezone.now() - timedelta(days=FAILURE_DAYS),
     ).exclude(node="")
@@ -75,7 +71,7 @@ def failures(request: SignedInRequest, pool: str) -> HttpResponse:
 @require_POST
 @site_admin_required
 def run_test_job(request: SignedInRequest, pool: str) -> HttpResponse:
-    tested = find_pool(request, pool)
+    tested = visible_pool(request, pool)
     try:
         workspace = find_workspace(request.user, request.POST.get("workspace", "").strip())
         spec = spec_of_test(tested.snapshot(workspace), request.POST.get("image", ""))

@@ -1,5 +1,6 @@
 """A task's mounts and its output folder."""
 
+import re
 from hashlib import sha256
 from pathlib import PurePosixPath
 
@@ -7,9 +8,10 @@ from jobs.plan import Launch, Plan
 from jobs.render.objects import Manifest, filled
 from jobs.spec import Mount, Task
 from pools.snapshot import PoolSnapshot
+from pools.validators import DNS_LABEL
 
 OUTPUT_MOUNT = "/job/output"
-MAX_NAME = 63 - len("storage-")
+VOLUME_NAME = re.compile(DNS_LABEL)
 
 
 def output_mount(task: Task) -> Mount | None:
@@ -72,8 +74,8 @@ def storage_to_volume(pool: PoolSnapshot, name: str) -> Manifest:
         source = {"persistentVolumeClaim": {"claimName": storage.claim}}
         # A pod that lists one claim as two volumes never starts.
         name = min(each.name for each in pool.storage.values() if each.claim == storage.claim)
-    if len(name) > MAX_NAME:
-        name = sha256(name.encode()).hexdigest()[:MAX_NAME]
+    if not VOLUME_NAME.fullmatch(f"storage-{name}"):  # Too long, or with a dot or an underscore.
+        name = sha256(name.encode()).hexdigest()[:16]
     return {"name": f"storage-{name}", **source}
 
 

@@ -20,6 +20,10 @@ class Named(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def clean_fields(self, exclude: Collection[str] | None = None) -> None:
+        self.name = self.name.lower()  # As a job's spec reads it.
+        super().clean_fields(exclude)
+
     def validate_constraints(self, exclude: Collection[str] | None = None) -> None:
         """Report a taken name beside its field, even from a form that leaves the pool out."""
         try:

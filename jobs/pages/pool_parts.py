@@ -16,9 +16,12 @@ from django.views.decorators.http import require_POST, require_safe
 from accounts.access import SignedInRequest, site_admin_required
 from jobs import actions
 from jobs.access import visible_jobs
+from jobs.files.checks.mounts import why_unmountable
 from jobs.findings import Invalid
 from jobs.models import Instance, InstanceState
 from jobs.preflight.targets import find_workspace
+from jobs.render.local_files import link_path
+from jobs.spec import Mount
 from pools.pages.common import visible_pool
 from pools.snapshot import PoolSnapshot
 
@@ -85,12 +88,13 @@ def run_test_job(request: SignedInRequest, pool: str) -> HttpResponse:
 
 def spec_of_test(pool: PoolSnapshot, image: str) -> dict[str, Any]:
     """A job without cards, which lists each storage that the workspace can mount."""
-    names = [each.name for each in pool.storage.values() if each.mountable][:MOST_TEST_MOUNTS]
-    mounts = [{"storage": name, "path": f"/mnt/{name}", "read_only": True} for name in names]
+    names = [each.name for each in pool.storage.values() if not why_unmountable(each, pool)]
+    mounts = [Mount(storage=name, path=f"/mnt/{name}", read_only=True) for name in names[:MOST_TEST_MOUNTS]]
     lines = ["set -e", 'echo "Running as user $(id -u) on $(uname -m)."']
-    for path in (shlex.quote(f"/mnt/{name}") for name in names):
+    for path in (shlex.quote(link_path(mount) if pool.local else mount.path) for mount in mounts):
         lines += [f"echo {path}:", f"listing=$(ls {path})", 'echo "$listing" | head -n 10']
     command = "\n".join([*lines, "echo 'The pool works.'"])
-    task = {"pool": pool.name, "image": image, "command": command, "resources": {}, "mounts": mounts}
+    task: dict[str, Any] = {"pool": pool.name, "image": image, "command": command, "resources": {}}
+    task["mounts"] = [mount.model_dump() for mount in mounts]
     name = _("Test of pool %(pool)s") % {"pool": pool.name}
     return {"name": name, "kind": "single", "time_limit_seconds": 300, "tasks": [task]}

@@ -11,6 +11,10 @@ ADD_ONS = {
 }
 
 
+def api_group(name: str) -> str:
+    return ADD_ONS[name][0].partition("/")[0]
+
+
 def discover(cluster: Cluster) -> dict[str, str]:
     """The add-ons that the cluster serves, each with its API version."""
     groups = cluster.request("GET", "/apis").get("groups", [])

@@ -7,19 +7,13 @@ from datetime import timedelta
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from pools import kubeconfig, rbac
+from pools import add_ons, kubeconfig, rbac
 from pools.checkup.check import Check
 from pools.kube import Cluster, Refused
 from pools.models import Pool
 from pools.threads import side_by_side
 
 EXPIRY_NOTICE = timedelta(days=30)
-ADD_ON_GROUPS = {
-    "volcano": "scheduling.volcano.sh",
-    "kueue": "kueue.x-k8s.io",
-    "pytorchjob": "kubeflow.org",
-    "ascendjob": "mindxdl.gitee.com",
-}
 
 
 def connection(pool: Pool, cluster: Cluster) -> Iterator[Check]:
@@ -53,7 +47,7 @@ def namespace(pool: Pool, cluster: Cluster) -> Iterator[Check]:
 
 def permissions(pool: Pool, cluster: Cluster) -> Iterator[Check]:
     topic, mend = _("Permissions"), _("Apply the RBAC manifest, and use the kubeconfig of its account.")
-    groups = {ADD_ON_GROUPS[name] for name in (pool.operator, pool.gang) if name}
+    groups = {add_ons.api_group(name) for name in (pool.operator, pool.queue_system) if name}
     needed = [*rbac.JOBS, *(rule for rule in rbac.ADD_ONS if rule.group in groups)]
     if lacking := _lacking(cluster, needed, pool.namespace):
         yield Check(topic, "error", _("Jobs need rights that are missing: %s.") % lacking, mend)

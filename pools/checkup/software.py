@@ -37,14 +37,17 @@ def schedulers(pool: Pool, cluster: Cluster, found: dict[str, str], queues: list
         message = _("The pool queues with %s, which the cluster does not have.") % Gang(pool.gang).label
         yield Check(topic, "error", message, _("Install it, or use Trainshed's own queue."))
     elif present:
-        mend = "" if pool.gang else _("Trainshed orders the jobs itself. The settings can hand that over.")
+        mend = (
+            ""
+            if pool.queue_system
+            else _("Trainshed orders the jobs itself. The settings can hand that over.")
+        )
         yield Check(topic, "ok", _("Found: %s.") % ", ".join(present), mend)
     else:
         yield Check(
             topic, "note", _("Neither Volcano nor Kueue was found: Trainshed orders the jobs itself.")
         )
-    system = pool.gang or (Gang.VOLCANO if pool.operator == Operator.ASCENDJOB else "")
-    if system in found:
+    if (system := pool.queue_system) in found:
         kind = "Queue" if system == Gang.VOLCANO else "LocalQueue"
         yield from (_queue(kind, name, cluster.get(found[system], kind, name)) for name in queues)
 

@@ -146,6 +146,12 @@ class Pool(Named):
         """The labels that a node needs to be part of the pool."""
         return self.profile.settings.node_selector | self.node_selector
 
+    @property
+    def queue_system(self) -> str:
+        """Who orders the pool's jobs, if not Trainshed. AscendJobs join Volcano's queue where there is one."""
+        implied = self.operator == Operator.ASCENDJOB and Gang.VOLCANO in self.add_ons
+        return self.gang or (Gang.VOLCANO.value if implied else "")
+
     def snapshot(self, workspace: Workspace) -> PoolSnapshot:
         grant = self.grants.filter(workspace=workspace).first()
         flavors = list(self.flavors.all())
@@ -158,6 +164,7 @@ class Pool(Named):
                 "default_size": next((flavor.size for flavor in flavors if flavor.is_default), Size()),
                 "secret_names": sorted(self.secret_env),
                 "storage": {item.name: item.snapshot() for item in self.storage.filter(workspaces=workspace)},
+                "gang": self.queue_system,
                 "scheduler_name": self.scheduler_name or ("volcano" if uses_volcano else ""),
                 "queue": (grant and grant.queue) or self.queue,
             }
@@ -177,7 +184,6 @@ COPIED_TO_SNAPSHOT = (
     "tools_tags",
     "env",
     "operator",
-    "gang",
     "allows_root",
     "max_retention_seconds",
 )

@@ -105,3 +105,8 @@ def test_a_slip_in_a_profile_is_named_and_the_text_is_kept(pages, text, cause):
     assert cause in form.errors["data"][0]
     assert form["data"].value() == text
     assert not Profile.objects.filter(name="mine").exists()
+
+
+@pytest.mark.parametrize(("found", "gang"), [(["ascendjob", "volcano"], "volcano"), (["ascendjob"], "")])
+def test_an_ascendjob_pool_queues_with_volcano_where_there_is_one(workspace, found, gang):
+    assert make_pool(operator="ascendjob", add_ons=found).snapshot(workspace).gang == gang

@@ -3,11 +3,14 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, Q, QuerySet, Sum, Value
+from django.db.models.functions import Coalesce
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
+from django.views.decorators.vary import vary_on_headers
 
 from accounts.access import Role, SignedInRequest, is_site_admin, workspaces_for
 from accounts.models import User
@@ -26,6 +29,7 @@ PERIODS = {
 }
 
 
+@vary_on_headers("HX-Request")
 def home(request: SignedInRequest) -> HttpResponse:
     user = request.user
     context = activity(user)
@@ -43,6 +47,8 @@ def home(request: SignedInRequest) -> HttpResponse:
 
 
 def allocations_for(user: User) -> QuerySet[Allocation]:
+    if is_site_admin(user):  # Also those of deleted workspaces.
+        return Allocation.objects.all()
     return Allocation.objects.filter(workspace__in=workspaces_for(user))
 
 
@@ -68,10 +74,12 @@ def use(user: User, choice: str) -> dict[str, Any]:
     choice = choice if choice in PERIODS else "day"
     _label, step, steps = PERIODS[choice]
     period = Period(timezone.now(), step, steps)
+    pool = Coalesce("pool__name", Value(gettext("Deleted pools")))
+    workspace = Coalesce("workspace__name", Value(gettext("Deleted workspaces")))
     rows = (
         allocations_for(user)
         .filter(Q(released_at=None) | Q(released_at__gt=period.start))
-        .values_list("pool__name", "workspace__name", "owner__username", "cards", "created_at", "released_at")
+        .values_list(pool, workspace, "owner__username", "cards", "created_at", "released_at")
     )
     usage = measure(map(Span._make, rows.iterator()), period)
     return {

@@ -148,7 +148,7 @@ class Pool(Named):
 
     @property
     def queue_system(self) -> str:
-        """Who orders the pool's jobs, if not Trainshed. AscendJobs join Volcano's queue where there is one."""
+        """Who orders the pool's jobs, if not Trainshed. AscendJobs join Volcano where it is installed."""
         implied = self.operator == Operator.ASCENDJOB and Gang.VOLCANO in self.add_ons
         return self.gang or (Gang.VOLCANO.value if implied else "")
 

@@ -1,5 +1,7 @@
 """Who may use a pool, and what is in use."""
 
+from typing import Any
+
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -28,8 +30,10 @@ class Grant(models.Model):
 class Allocation(models.Model):
     """What an attempt holds in a pool, from admission until release. The row stays, as a record of use."""
 
-    pool = models.ForeignKey(Pool, models.CASCADE, related_name="allocations")
-    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="allocations")
+    # Neither can be deleted while it has jobs that run, so only a released row loses them.
+    pool: Any = models.ForeignKey(Pool, models.SET_NULL, null=True, related_name="allocations")
+    workspace: Any = models.ForeignKey(Workspace, models.SET_NULL, null=True, related_name="allocations")
+    workspace_id: int
     owner = models.ForeignKey(User, models.SET_NULL, null=True, related_name="allocations")
     job_id = models.CharField(max_length=16)
     attempt = models.PositiveIntegerField()

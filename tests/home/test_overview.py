@@ -55,6 +55,25 @@ def test_the_overview_shows_the_jobs_and_hours_of_ones_own_workspaces(client, db
     assert round(client.get("/").context["by_workspace"][0][1].cards) == 192
 
 
+def test_hours_outlive_their_job_their_pool_and_their_workspace(client, db):
+    workspace = make_workspace("vision")
+    pool = make_pool(workspaces=[workspace])
+    run("old", make_user("one", workspace), pool, "succeeded")
+    Allocation.objects.update(released_at=timezone.now())
+    for gone in (Job.objects.get(), pool, workspace):
+        gone.delete()
+    client.force_login(make_admin())
+    shown = client.get("/").context
+    rows = [(name, round(hours.cards)) for name, hours in shown["by_workspace"] + shown["by_user"]]
+    assert rows == [("Deleted workspaces", 16), ("one", 16)]
+    assert [chart.pool for chart in shown["charts"]] == ["Deleted pools"]
+
+
+def test_the_back_button_cannot_show_the_live_part_in_place_of_the_page(client, db):
+    client.force_login(make_user())
+    assert "HX-Request" in client.get("/", headers={"HX-Request": "true"}).headers["Vary"]
+
+
 @pytest.mark.parametrize(
     ("make", "advice"),
     [

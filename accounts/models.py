@@ -26,6 +26,7 @@ class User(auth.AbstractUser):
     """A person. `is_superuser` makes a site admin."""
 
     full_name = models.CharField(_("full name"), max_length=150, blank=True)
+    language = models.CharField(max_length=16, blank=True, editable=False)  # Of their notifications.
     # Sessions are signed with it, so raising it ends them all.
     session_generation = models.PositiveIntegerField(default=0, editable=False)
     # From single sign-on: the provider's address and its name for the user, and the groups it last gave.

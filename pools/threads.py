@@ -6,7 +6,7 @@ from django.utils import translation
 
 Given = TypeVar("Given")
 Result = TypeVar("Result")
-THREADS = 12
+THREADS = 16
 
 
 def side_by_side(work: Callable[[Given], Result], items: Iterable[Given]) -> list[Result]:

@@ -31,6 +31,7 @@ class Migration(migrations.Migration):
                 ('is_active', models.BooleanField(default=True, help_text='Designates whether this user should be treated as active. Unselect this instead of deleting accounts.', verbose_name='active')),
                 ('date_joined', models.DateTimeField(default=django.utils.timezone.now, verbose_name='date joined')),
                 ('full_name', models.CharField(blank=True, max_length=150, verbose_name='full name')),
+                ('language', models.CharField(blank=True, editable=False, max_length=16)),
                 ('session_generation', models.PositiveIntegerField(default=0, editable=False)),
                 ('sso_subject', models.CharField(blank=True, editable=False, max_length=1000)),
                 ('sso_groups', models.JSONField(blank=True, default=list, editable=False)),

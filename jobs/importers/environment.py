@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from django.utils.translation import gettext as _
 
+from accounts.variables import MAX_VARIABLES
 from jobs.importers.context import Context
 from jobs.importers.notes import PLACEHOLDER
 from jobs.importers.tree import Node, refusal, take_all
-from jobs.spec.values import MAX_VARIABLES
 
 # Kubernetes turns `$$` into `$`, and `$(NAME)` into the value of a variable that the pod defines.
 REFERENCE = re.compile(r"\$\$|\$\(([A-Za-z_]\w*)\)", re.ASCII)

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import F
 from django.dispatch import receiver
-from django.utils import timezone
+from django.utils import timezone, translation
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
@@ -29,7 +29,8 @@ def queue_notices(job: Job, event: str, **_signal: object) -> None:
     subscriptions = list(job.owner.subscriptions.filter(occasion=event))
     if not subscriptions:
         return
-    message = {"title": title(job, event), "body": body(job, event)}
+    with translation.override(job.owner.language or settings.LANGUAGE_CODE):
+        message = {"title": title(job, event), "body": body(job, event)}
     for subscription in subscriptions:
         key = {"attempt": job.attempt_number, "occasion": event, "channel_id": subscription.channel_id}
         notice, _created = job.notices.get_or_create(**key, defaults=message)

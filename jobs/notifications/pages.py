@@ -10,12 +10,13 @@ from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.utils.translation import gettext
+from django.utils.translation import get_language, gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from accounts import audit
 from accounts.access import SignedInRequest, site_admin_required
+from accounts.models import User
 from jobs.notifications import services
 from jobs.notifications.models import Channel, Occasion, Subscription
 
@@ -65,6 +66,7 @@ def preferences(request: SignedInRequest) -> HttpResponse:
         with transaction.atomic():
             own.all().delete()
             Subscription.objects.bulk_create(ticked)
+            User.objects.filter(pk=request.user.pk).update(language=get_language())
         messages.success(request, _("Your notifications are saved."))
         return redirect("jobs:notifications")
     chosen = set(own.values_list("channel_id", "occasion"))

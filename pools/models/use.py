@@ -1,7 +1,5 @@
 """Who may use a pool, and what is in use."""
 
-from typing import Any
-
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -31,9 +29,8 @@ class Allocation(models.Model):
     """What an attempt holds in a pool, from admission until release. The row stays, as a record of use."""
 
     # Neither can be deleted while it has jobs that run, so only a released row loses them.
-    pool: Any = models.ForeignKey(Pool, models.SET_NULL, null=True, related_name="allocations")
-    workspace: Any = models.ForeignKey(Workspace, models.SET_NULL, null=True, related_name="allocations")
-    workspace_id: int
+    pool = models.ForeignKey(Pool, models.SET_NULL, null=True, related_name="allocations")
+    workspace = models.ForeignKey(Workspace, models.SET_NULL, null=True, related_name="allocations")
     owner = models.ForeignKey(User, models.SET_NULL, null=True, related_name="allocations")
     job_id = models.CharField(max_length=16)
     attempt = models.PositiveIntegerField()

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 import time_machine
 from django.db import connection
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from jobs.lifecycle.signals import job_event
 from jobs.models import Job
@@ -45,6 +45,16 @@ def test_a_chosen_event_is_sent_once_with_a_link_and_mentions_nobody(job, subscr
     [message] = webhook.received
     assert (message["title"], message["type"]) == ("Job hung: 图像 <\u200bb>@\u200bchannel", "warning")
     assert message["message"].endswith(f"{settings.PUBLIC_URL}/jobs/abcdefghij/")
+
+
+def test_a_message_is_in_the_language_in_which_it_was_asked_for(job, subscribe, webhook, client, settings):
+    client.cookies[settings.LANGUAGE_COOKIE_NAME] = "zh-hans"
+    with translation.override("en"):  # The request leaves its own language active.
+        subscribe(webhook.url, "finished")
+        expected = outbox.title(job, "finished")
+    happen(Job.objects.get(), "finished")
+    assert webhook.received[0]["title"] == services.defused(expected)
+    assert "Job" not in expected
 
 
 def test_mail_goes_to_the_owner_alone_and_the_name_stays_text(job, subscribe, mail_server):

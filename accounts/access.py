@@ -14,18 +14,6 @@ from rest_framework.request import Request
 
 from accounts.models import Membership, Role, User, Workspace
 
-__all__ = [
-    "IsSiteAdmin",
-    "Role",
-    "SignedInRequest",
-    "has_role",
-    "is_site_admin",
-    "may_set_variables",
-    "role_in",
-    "site_admin_required",
-    "workspaces_for",
-]
-
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 SITE_ADMINS_ONLY = _("Only a site admin may do this.")
 
@@ -52,6 +40,12 @@ def role_in(user: User | AnonymousUser, workspace: Workspace | int) -> Role | No
 
 def has_role(user: User | AnonymousUser, workspace: Workspace | int, at_least: Role) -> bool:
     return (role_in(user, workspace) or 0) >= at_least
+
+
+def may_change_own(user: User, workspace: Workspace | int, owner_id: int | None) -> bool:
+    """What has an owner is theirs to change while they are a member, and the workspace's admins'."""
+    role = role_in(user, workspace)
+    return role == Role.ADMIN or (role == Role.MEMBER and owner_id == user.pk)
 
 
 def workspaces_for(user: User | AnonymousUser, at_least: Role = Role.VIEWER) -> QuerySet[Workspace]:

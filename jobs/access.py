@@ -2,7 +2,7 @@
 
 from django.db.models import QuerySet
 
-from accounts.access import Role, role_in, workspaces_for
+from accounts.access import Role, may_change_own, role_in, workspaces_for
 from accounts.models import User
 from jobs.models import Job
 
@@ -12,13 +12,12 @@ def visible_jobs(user: User) -> QuerySet[Job]:
 
 
 def may_administer(user: User, job: Job) -> bool:
-    return role_in(user, job.workspace) == Role.ADMIN
+    return role_in(user, job.workspace_id) == Role.ADMIN
 
 
 def may_change(user: User, job: Job) -> bool:
-    """Stop, release and delete: for the owner, while a member, and for the workspace's admins."""
-    role = role_in(user, job.workspace)
-    return role == Role.ADMIN or (role == Role.MEMBER and job.owner_id == user.pk)
+    """Stop, release and delete."""
+    return may_change_own(user, job.workspace_id, job.owner_id)
 
 
 def may_enter(user: User, job: Job) -> bool:

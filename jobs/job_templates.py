@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from accounts import audit
-from accounts.access import Role, role_in, workspaces_for
+from accounts.access import Role, has_role, may_change_own, workspaces_for
 from accounts.models import User
 from jobs.findings import Invalid, error
 from jobs.models import Job, JobTemplate
@@ -17,12 +17,11 @@ def visible_templates(user: User) -> QuerySet[JobTemplate]:
 
 
 def may_change(user: User, template: JobTemplate) -> bool:
-    role = role_in(user, template.workspace_id)
-    return role == Role.ADMIN or (role == Role.MEMBER and template.owner_id == user.pk)
+    return may_change_own(user, template.workspace_id, template.owner_id)
 
 
 def require_member(user: User, job: Job) -> None:
-    if (role_in(user, job.workspace_id) or 0) < Role.MEMBER:
+    if not has_role(user, job.workspace_id, Role.MEMBER):
         raise PermissionDenied(_("Only the workspace’s members may save templates."))
 
 

@@ -11,6 +11,7 @@ from jobs.importers.environment import Environment, container_to_environment
 from jobs.importers.resources import container_to_resources
 from jobs.importers.tree import Node, refusal, take_all
 from jobs.importers.volumes import container_to_mounts
+from pools.affinity import REQUIRED
 
 TRAINING_CONTAINERS = ("pytorch", "tensorflow", "ascend", "main", "trainer")
 POOL_SETTINGS = (
@@ -103,7 +104,7 @@ def identity(pod: Node, container: Node, context: Context) -> dict[str, Any]:
 
 
 def kept_apart(pod: Node, context: Context) -> bool:
-    rules = pod.at("affinity", "podAntiAffinity", "requiredDuringSchedulingIgnoredDuringExecution").entries()
+    rules = pod.at("affinity", "podAntiAffinity", REQUIRED).entries()
     by_node = [rule for rule in rules if rule.at("topologyKey").plain() == "kubernetes.io/hostname"]
     for rule in by_node:
         rule.take()

@@ -16,7 +16,6 @@ from jobs.kinds.slurm import directives
 from jobs.kinds.slurm.directives import Directive
 from jobs.spec import values
 
-ONE_JOB_ONLY = ("array", "hetjob")
 HONOURED = ("output", "error", "chdir", "export", "open-mode")
 SITE_SPECIFIC = re.compile(
     r"^\s*(module +(load|purge)|ml |conda activate|source +\S*(activate|bashrc))|--container-image"
@@ -84,7 +83,7 @@ def refuse_unusable(script: str, header: directives.Header) -> None:
     except ValueError as problem:
         raise refusal(1, str(problem)) from None
     found = [refusal(problem.line, problem.message) for problem in header.problems]
-    for directive in (each for each in header.directives if each.name in ONE_JOB_ONLY):
+    for directive in (each for each in header.directives if each.name in directives.SEVERAL_JOBS):
         message = _("%(option)s asks for several jobs. Remove it, and submit each as a job of its own.")
         found.append(refusal(directive.line, message % {"option": directive}))
     if found:

@@ -10,6 +10,7 @@ from kubernetes.utils import parse_quantity
 from jobs.findings import Finding, error, warning
 from jobs.plan import Plan
 from jobs.preflight.remote import TIME_LIMIT_SECONDS, NotChecked, RemoteCheck
+from jobs.preflight.targets import storage_by_field
 from jobs.render import labels
 from jobs.render.objects import Manifest, merged
 from pools.kube import Cluster, ClusterError, Refused, Unreachable
@@ -33,8 +34,10 @@ def cluster_checks(plan: Plan, pool: Pool, manifests: list[Manifest]) -> Iterato
     snapshot = plan.launch.pools[pool.name]
     for name in snapshot.pull_secrets:
         yield must_exist(name, "Secret", field("image"), _("The pull secret “%(name)s”"))
-    used = {mount.storage: f"mounts.{position}.storage" for position, mount in enumerate(task.mounts)}
-    for storage, name in (({task.output.storage: "output.storage"} if task.output else {}) | used).items():
+    used = storage_by_field(task)
+    if task.code and task.code.source == "volume":
+        used["code.storage"] = task.code.storage
+    for storage, name in {storage: name for name, storage in reversed(used.items())}.items():
         if claim := snapshot.storage[storage].claim:
             yield must_exist(claim, "PersistentVolumeClaim", field(name), _("The volume claim “%(name)s”"))
 

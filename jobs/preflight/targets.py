@@ -99,13 +99,18 @@ def unknown_names(task: Task, pool: PoolSnapshot, roles: list[str]) -> Iterator[
                 field,
                 message % {"pool": pool.name, "name": flavor, "names": ", ".join(pool.flavors) or _("none")},
             )
-    storage = {f"mounts.{position}.storage": mount.storage for position, mount in enumerate(task.mounts)}
-    for field, name in (storage | ({"output.storage": task.output.storage} if task.output else {})).items():
+    for field, name in storage_by_field(task).items():
         if name not in pool.storage:
             message = _("This workspace has no storage “%(name)s” in pool %(pool)s.")
             yield field, message % {"name": name, "pool": pool.name}
     if task.code and task.code.source == "example" and task.code.example not in examples.catalogue():
         yield "code.example", _("Choose one of %(kinds)s.") % {"kinds": ", ".join(examples.catalogue())}
+
+
+def storage_by_field(task: Task) -> dict[str, str]:
+    """What the task mounts."""
+    mounted = {f"mounts.{position}.storage": mount.storage for position, mount in enumerate(task.mounts)}
+    return mounted | ({"output.storage": task.output.storage} if task.output else {})
 
 
 def check_counts(launch: Launch) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 from jobs.plan import InstancePlan, Plan
 from jobs.render import labels
 from jobs.render.objects import Manifest, filled, manifest, object_name
+from pools.affinity import REQUIRED, away_from
 
 HOSTNAME = "kubernetes.io/hostname"
 KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
@@ -12,16 +13,9 @@ VOLCANO_GROUPS = ("scheduling.volcano.sh/v1beta1", "PodGroup")
 def placement_patch(plan: Plan, instance: InstancePlan) -> Manifest:
     launch, pool = plan.launch, plan.launch.pools[instance.pool]
     arch = launch.placement(pool.name).arch
-    # A field selector takes one value, and unlike the hostname label it is always the node's name.
-    away_from = [
-        {"key": "metadata.name", "operator": "NotIn", "values": [node]}
-        for node in sorted({*pool.excluded_nodes, *launch.placement(pool.name).avoid_nodes})
-    ]
-    required = "requiredDuringSchedulingIgnoredDuringExecution"
-    affinity = filled(
-        nodeAffinity=away_from and {required: {"nodeSelectorTerms": [{"matchFields": away_from}]}},
-        podAntiAffinity=instance.role in plan.roles_kept_apart and {required: [apart_term(plan)]},
-    )
+    affinity = away_from({*pool.excluded_nodes, *launch.placement(pool.name).avoid_nodes})
+    if instance.role in plan.roles_kept_apart:
+        affinity["podAntiAffinity"] = {REQUIRED: [apart_term(plan)]}
     spec = filled(
         nodeSelector=pool.profile.node_selector | pool.node_selector | filled(**{"kubernetes.io/arch": arch}),
         tolerations=pool.tolerations,

@@ -74,7 +74,7 @@ class LocalShell:
 
 def open_shell(target: Target) -> AbstractAsyncContextManager[Shell | LocalShell]:
     """Raises ClusterError. Leaving the context hangs up."""
-    return local_shell(target) if target.pool.driver == "local" else pod_shell(target)
+    return local_shell(target) if target.pool.local else pod_shell(target)
 
 
 @asynccontextmanager

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from django.utils.translation import gettext as _
 
+from pools.affinity import away_from
 from pools.connectivity.report import LIFETIME, Link
 from pools.kube import Cluster, ClusterError
 from pools.models import Pool
@@ -117,13 +118,10 @@ class Probe:
             "automountServiceAccountToken": False,
             "hostNetwork": self.host_network or self.pool.profile.settings.host_network,
             "nodeSelector": self.pool.selector,
+            "affinity": away_from(self.pool.excluded_nodes),
             "tolerations": self.pool.tolerations,
             "imagePullSecrets": [{"name": name} for name in self.pool.pull_secrets],
         }
-        if excluded := self.pool.excluded_nodes:
-            fields = [{"key": "metadata.name", "operator": "NotIn", "values": [name]} for name in excluded]
-            required = {"nodeSelectorTerms": [{"matchFields": fields}]}
-            spec["affinity"] = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
         metadata = {
             "name": self.name,
             "labels": self._labels(),

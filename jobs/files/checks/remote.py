@@ -1,4 +1,4 @@
-"""What only a bucket or the cluster can say. git is not asked: the console contacts no member's server."""
+"""What only a bucket can say. git is not asked: the console contacts no member's server."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,10 +8,8 @@ from django.utils.translation import gettext as _
 from accounts.models import Workspace
 from jobs.findings import Finding, error
 from jobs.plan import Plan
-from jobs.preflight.cluster import look_up
 from jobs.preflight.remote import TIME_LIMIT_SECONDS, NotChecked, RemoteCheck
 from pools.buckets import BucketError, BucketUnreachable, Folder
-from pools.kube import Cluster
 from pools.models import Pool
 from pools.models.storage import StorageType
 
@@ -27,11 +25,6 @@ def file_checks(plan: Plan, pool: Pool, workspace: Workspace) -> Iterator[Remote
     }
     if code and code.source == "volume":
         wanted["code.path"] = (code.storage, f"{code.path}/".lstrip("/"))
-        if claim := offered[code.storage].claim:
-            field, subject = plan.spec.field_of(task, "code.storage"), _("The volume claim “%(name)s”")
-            cluster = Cluster(pool, timeout=TIME_LIMIT_SECONDS)
-            ask = partial(look_up, cluster, "PersistentVolumeClaim", claim, field, subject)
-            yield RemoteCheck(field, subject % {"name": claim}, ask)
     elif origin and origin.digest:
         wanted["code.upload"] = (origin.storage, None)
     elif origin and origin.bucket:

@@ -6,7 +6,7 @@ from itertools import islice
 from django.utils.translation import gettext as _
 
 from jobs.findings import Finding, error, warning
-from jobs.kinds.slurm.directives import Directive
+from jobs.kinds.slurm.directives import SEVERAL_JOBS, Directive
 from jobs.kinds.slurm.submission import ALREADY_SO, HONOURED, Submission
 
 MAX_WARNINGS = 40
@@ -17,7 +17,7 @@ def check_script(script: str, submission: Submission, field: str) -> Iterator[Fi
     header = submission.header
     if not script.startswith("#!"):
         yield error(field, _("A Slurm job's command is a batch script. Make #!/bin/bash its first line."))
-    for name in sorted(header.options.keys() & {"array", "hetjob"}):
+    for name in sorted(header.options.keys() & SEVERAL_JOBS):
         message = _("Line %(line)d: this cluster runs one job, not %(name)s jobs. Submit each by itself.")
         yield error(field, message, line=header.options[name].line, name=name)
     for problem in header.problems[:MAX_LINES_NAMED]:

@@ -31,6 +31,7 @@ ALIASES = {
     "err": "error", "job": "job-name", "part": "partition",
 }
 # fmt: on
+SEVERAL_JOBS = {"array", "hetjob"}
 MEGABYTES = {"k": 1 / 1024, "": 1, "m": 1, "g": 1024, "t": 1024**2}
 
 

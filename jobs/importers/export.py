@@ -12,7 +12,7 @@ from jobs.findings import Invalid, error
 from jobs.importers.notes import Notes
 from jobs.importers.reading import read_documents
 from jobs.importers.tree import Node
-from jobs.kinds import make_plan
+from jobs.kinds import KINDS, make_plan
 from jobs.models import Job
 from jobs.plan import Launch, new_job_id
 from jobs.render import MASK, standalone
@@ -56,7 +56,8 @@ def export_manifests(job: Job) -> str:
     """Raises Invalid for a job that cannot run without the console."""
     # A new ID keeps these objects, and their output folder, apart from those of the job itself.
     fresh = {"job_id": new_job_id(), "attempt": 1, "placements": {}}
-    manifests = standalone(make_plan(Launch.model_validate(job.latest_attempt.launch | fresh)))
+    plan = make_plan(Launch.model_validate(job.latest_attempt.launch | fresh))
+    manifests = standalone(KINDS[plan.spec.kind].without_console(plan))
     add_upload(job, manifests)
     metadata = manifests[0]["metadata"]
     record = {

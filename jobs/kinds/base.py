@@ -77,6 +77,10 @@ class Kind:
         """Add what the kind needs beyond variables: files, tools, commands."""
         return plan
 
+    def without_console(self, plan: Plan) -> Plan:
+        """Adapt a plan for exported manifests, where nothing ends the instances that only serve."""
+        return plan
+
     def check(self, plan: Plan) -> Iterable[Finding]:
         return ()
 

@@ -2,6 +2,7 @@
 
 import json
 import socket
+from contextlib import closing
 
 from playwright.sync_api import expect
 
@@ -46,6 +47,11 @@ def test_code_comes_from_git_a_volume_and_an_upload(console, git_server, tmp_pat
     assert len(commits) >= 3  # The first attempt's second instance may be stopped before it writes.
     assert set(commits) == {first} != {git_server.git("private", "rev-parse", "HEAD")}
     assert TOKEN not in console.final_logs(from_git, sources="program,trainshed,fetch")
+    with closing(console.session()) as pages:
+        fields = {"csrfmiddlewaretoken": pages.cookies["csrftoken"], "workspace": "default"}
+        pool_test = pages.post("/pools/local/test-job/", data=fields).headers["Location"].split("/")[-2]
+    console.wait(pool_test, "succeeded")
+    assert "it's code" in console.final_logs(pool_test)
     console.api.delete(f"pools/local/storage/{storage['name']}/").raise_for_status()
 
 

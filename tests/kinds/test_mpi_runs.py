@@ -1,5 +1,7 @@
 import re
 
+import yaml
+
 from tests.harness.waiting import eventually
 from tests.kinds.runs import example, instances_of, job, output_of
 
@@ -102,3 +104,16 @@ def test_a_stop_reaches_every_rank_and_a_failing_rank_fails_the_job(console, poo
     assert sorted(re.findall(r"saved (\d)", output_of(console, stopped, "stopped"))) == ["0", "1"]
     assert "7" in console.wait(failed, "failed")["reason"]
     assert instances_of(console, failed)[0]["exit_code"] == 7
+
+
+def test_exported_manifests_end_with_their_launcher(console, pool_a, cluster_a):
+    job_id = console.submit(job("mpi", pool_a, "mpirun echo 'a rank'; exit 7"))
+    console.post(f"jobs/{job_id}/stop/")
+    exported = console.api.get(f"jobs/{job_id}/manifests/").raise_for_status().text
+    cluster_a.kubectl("apply", "-f", "-", input=exported)
+    pods = [each["metadata"]["name"] for each in yaml.safe_load_all(exported) if each["kind"] == "Pod"]
+    eventually(
+        lambda: [cluster_a.get("pod", name)["status"]["phase"] for name in pods] == ["Failed", "Succeeded"]
+    )
+    assert cluster_a.kubectl("logs", pods[0]).count("a rank") == 2
+    cluster_a.kubectl("delete", "-f", "-", input=exported)

@@ -16,6 +16,7 @@ from jobs.spec import Task
 
 HOSTFILE = "/etc/mpi/hostfile"
 AGENT = "/etc/mpi/kubexec.sh"
+LAUNCHER = "/etc/mpi/launcher.sh"
 WORKER = "/etc/mpi/worker.sh"
 MAX_CALLS_CHECKED = 20
 
@@ -82,6 +83,12 @@ class Mpi(Kind):
             tools=("mpi",) if workers else (),
             short_names=bool(workers),
         )
+
+    def without_console(self, plan: Plan) -> Plan:
+        launcher, *workers = plan.instances
+        command = shlex.join(["exec", "/bin/sh", LAUNCHER, launcher.command])
+        files = (*plan.files, File(LAUNCHER, script(__name__, "launcher.sh")))
+        return replace(plan, instances=[replace(launcher, command=command), *workers], files=files)
 
     def hints(self, plan: Plan) -> list[Hint]:
         cards = sum(each.size.accelerators for each in plan.instances)

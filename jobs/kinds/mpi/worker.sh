@@ -12,7 +12,7 @@ if [ -n "${1:-}" ]; then
 fi
 trap outlast_ranks TERM
 : >/run/trainshed/mpi-ready
-while :; do
-  sleep 3600 &
+until [ -f /run/trainshed/mpi-done ]; do
+  sleep 5 &
   wait $! 2>/dev/null
 done

@@ -79,6 +79,15 @@ def test_a_dry_run_shows_the_imported_job_and_creates_nothing(trainshed, console
     assert console.api.get("jobs/", params={"name": name}).json()["results"] == []
 
 
+def test_an_sbatch_script_runs_as_it_is_given_a_pool_and_an_image(trainshed, pool_a):
+    script = "#!/bin/bash\r\n#SBATCH -J old -p h100 --mem=1G\r\nsrun echo in $SLURM_JOB_NAME\r\nexit 7\r\n"
+    place = [f"--pool={pool_a}", "--workspace=default", "--image=lab/busybox:1"]
+    result = trainshed("submit", "-", *place, "--follow", input=script.encode(), exits=1)
+    assert result.stdout == "in old\n"
+    assert "--partition=h100" in result.stderr
+    assert "exit code 7" in result.stderr.splitlines()[-1]
+
+
 @pytest.mark.parametrize(
     ("arguments", "content", "cause"),
     [

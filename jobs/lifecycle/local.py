@@ -3,6 +3,7 @@
 All that is known of an instance lies in its folder: `pid`, `output`, `work/` and the wrapper's own files.
 """
 
+import errno
 import os
 import shutil
 import signal
@@ -94,6 +95,8 @@ class LocalDriver:
             for instance in instances:
                 self._start(instance, secrets)
         except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):  # The job waits for room.
+                return replace(self.observe(), note=str(error.strerror))
             return replace(
                 self.observe(), refusal=because("cannot_start", instance=instance.name, message=str(error))
             )

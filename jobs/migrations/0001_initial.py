@@ -246,6 +246,14 @@ class Migration(migrations.Migration):
             model_name='job',
             index=models.Index(fields=['owner', '-created_at'], name='jobs_job_owner_i_6da30c_idx'),
         ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(fields=['kind', '-created_at'], name='jobs_job_kind_3b90ad_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(condition=models.Q(('state', 'failed')), fields=['finished_at'], name='failed_jobs'),
+        ),
         migrations.AddConstraint(
             model_name='job',
             constraint=models.UniqueConstraint(condition=models.Q(('idempotency_key', ''), _negated=True), fields=('owner', 'idempotency_key'), name='one_job_per_idempotency_key'),

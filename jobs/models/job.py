@@ -64,6 +64,8 @@ class Job(Explained):
             models.Index(fields=["workspace", "-created_at"]),
             models.Index(fields=["state", "-created_at"]),
             models.Index(fields=["owner", "-created_at"]),
+            models.Index(fields=["kind", "-created_at"]),
+            models.Index(fields=["finished_at"], condition=models.Q(state="failed"), name="failed_jobs"),
         ]
         constraints = [
             models.UniqueConstraint(

@@ -1,0 +1,15 @@
+from django.db import migrations
+
+
+def index_names(apps, schema_editor):
+    """Without it, a search for part of a name reads every job. SQLite has no such index."""
+    if schema_editor.connection.vendor == "postgresql":
+        schema_editor.execute("CREATE EXTENSION IF NOT EXISTS pg_trgm")
+        schema_editor.execute("CREATE INDEX job_name_parts ON jobs_job USING gin (UPPER(name) gin_trgm_ops)")
+
+
+class Migration(migrations.Migration):
+    dependencies = [("jobs", "0001_initial")]
+    operations = [
+        migrations.RunPython(index_names, lambda apps, editor: editor.execute("DROP INDEX IF EXISTS job_name_parts"))
+    ]

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from decimal import Decimal
 
 from django.utils.translation import gettext as _
@@ -35,19 +35,28 @@ class Size:
         )
 
     def __sub__(self, other: "Size") -> "Size":
-        return self + other * -1
+        return Size(
+            self.cpu - other.cpu,
+            self.memory - other.memory,
+            self.accelerators - other.accelerators,
+            self.storage - other.storage,
+        )
 
     def __mul__(self, count: int) -> "Size":
         return Size(self.cpu * count, self.memory * count, self.accelerators * count, self.storage * count)
 
+    @property
+    def amounts(self) -> tuple[int, int, int, int]:
+        return self.cpu, self.memory, self.accelerators, self.storage
+
     def room_for(self, size: "Size", at_most: int) -> int:
         """How many instances of `size` fit into this."""
-        counts = (have // need for have, need in zip(astuple(self), astuple(size), strict=True) if need)
+        counts = (have // need for have, need in zip(self.amounts, size.amounts, strict=True) if need)
         return max(0, min([at_most, *counts]))
 
 
 def total(sizes: Iterable[Size]) -> Size:
-    return sum(sizes, Size())
+    return Size(*map(sum, zip(*(size.amounts for size in sizes), strict=True)))
 
 
 def parse_cpu(text: str) -> int:

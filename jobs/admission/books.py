@@ -1,14 +1,16 @@
 """The ledger and the queue, read from the database."""
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
+from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from jobs.admission.fit import Demand, plan_to_demand
-from jobs.admission.ledger import Ledger, PoolState, Request
+from jobs.admission.ledger import Ledger, PoolState, Request, Task
 from jobs.kinds import KINDS, make_plan
 from jobs.models import Attempt, Job, State
 from jobs.plan import Launch, Placement, Plan
@@ -19,27 +21,42 @@ from pools.models import Allocation, Pool
 SETTLING_TIME = timedelta(seconds=30)
 
 
-def active_allocations() -> list[Allocation]:
-    return list(Allocation.objects.filter(released_at=None).select_related("pool").order_by("pk"))
+class Held(NamedTuple):
+    """An allocation that is not released."""
+
+    task: Task
+    workspace: int
+    demand: Demand
+    placement: Placement
+    since: datetime
 
 
-def queues_elsewhere(pool: Pool) -> bool:
-    return bool(pool.gang) or pool.operator == "ascendjob"
+# Thousands of allocations have few shapes among them.
+_demand = lru_cache(maxsize=1024)(Demand.model_validate_json)
+_placement = lru_cache(maxsize=1024)(Placement.model_validate_json)
 
 
-def read_ledger(allocations: Iterable[Allocation]) -> Ledger:
+def active_allocations() -> list[Held]:
+    texts = (Cast(name, TextField()) for name in ("demand", "placement"))
+    held = Allocation.objects.filter(released_at=None).order_by("pk")
+    rows = held.values_list("job_id", "attempt", "pool__name", "workspace", "created_at", *texts)
+    return [
+        Held((job_id, attempt, pool), workspace, _demand(demand), _placement(placement), since)
+        for job_id, attempt, pool, workspace, since, demand, placement in rows
+    ]
+
+
+def read_ledger(allocations: Iterable[Held]) -> Ledger:
     ledger = Ledger({pool.name: pool_state(pool) for pool in Pool.objects.prefetch_related("grants")})
     fresh_since = timezone.now() - SETTLING_TIME
     for each in allocations:
-        demand, placement = Demand.model_validate(each.demand), Placement.model_validate(each.placement)
-        task = (each.job_id, each.attempt, each.pool.name)
-        ledger.count_in(task, each.workspace_id, demand, placement, fresh=each.created_at > fresh_since)
+        ledger.count_in(each.task, each.workspace, each.demand, each.placement, each.since > fresh_since)
     return ledger
 
 
 def pool_state(pool: Pool) -> PoolState:
     return PoolState(
-        nodes=None if queues_elsewhere(pool) else capacity.nodes(pool),
+        nodes=None if pool.queue_system else capacity.nodes(pool),
         quotas={grant.workspace_id: grant.card_quota for grant in pool.grants.all()},
         reachable=pool.reachable,
         scheduled=not pool.local and pool.declared_nodes is None,

@@ -1,8 +1,10 @@
 """Who may start now. The ledger knows nothing of the database or of clusters."""
 
 from collections import Counter, defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from jobs.admission import causes
 from jobs.admission.causes import Cause
@@ -27,6 +29,12 @@ class Request:
     @property
     def turn(self) -> tuple[int, datetime, str]:
         return (-self.priority, self.since, self.job_id)
+
+    @cached_property
+    def shape(self) -> Hashable:
+        """Requests of one shape get one answer, such as the thousand jobs of a sweep."""
+        demands = tuple((pool, tuple(each.groups), each.gang) for pool, each in self.demands.items())
+        return self.workspace, demands, tuple((pool, *names) for pool, names in self.faulty_nodes.items())
 
 
 @dataclass
@@ -65,29 +73,43 @@ class Ledger:
         self.settling: list[tuple[Demand, set[str]]] = []  # Just admitted: Kubernetes has yet to place them.
         self.kept: defaultdict[str, set[str]] = defaultdict(set)  # For a waiting job: "cards" or "all".
         self.kept_quotas: set[tuple[str, int]] = set()
+        # By shape, and good until the ledger changes.
+        self._causes: dict[Hashable, Cause] = {}
+        self._kept_for: set[Hashable] = set()
 
     def count_in(self, task: Task, workspace: int, demand: Demand, placement: Placement, fresh: bool) -> None:
         """Enter an admitted task. Instances that are on no node yet are owed room."""
         pool = self.pools[task[2]]
         pool.cards_held[workspace] += demand.cards
-        owed = demand.heaviest(demand.count - len(self.placed[task]))
-        if owed.groups and pool.nodes:
+        if pool.nodes and (unplaced := demand.count - len(self.placed[task])) > 0:
+            owed = demand.heaviest(unplaced)
             allowed = (node for node in pool.nodes if node.usable and node.name not in placement.avoid_nodes)
             taken = set(self.placed[task] if owed.groups[0].apart else [])
             among = [n.uid for n in allowed if placement.arch in ("", n.arch) and n.uid not in taken]
             self.promise(owed, among, settling=pool.scheduled and fresh)
 
     def start(self, request: Request, spots: dict[str, Spot]) -> None:
+        self._causes.clear()
+        self._kept_for.clear()
         for pool, spot in spots.items():
             self.pools[pool].cards_held[request.workspace] += request.demands[pool].cards
             self.promise(request.demands[pool], spot.nodes, settling=self.pools[pool].scheduled)
 
     def wait(self, request: Request, cause: Cause, now: datetime) -> None:
-        if cause.code == "settling" or now - request.since >= PATIENCE:
+        impatient = cause.code == "settling" or now - request.since >= PATIENCE
+        if impatient and request.shape not in self._kept_for:
             self.keep_room(request)
+            self._kept_for.add(request.shape)
+            self._causes.clear()
 
     def consider(self, request: Request) -> dict[str, Spot] | Cause:
         """Where the whole job would start, or the first cause against it. Changes nothing."""
+        verdict = self._causes.get(request.shape) or self._judge(request)
+        if isinstance(verdict, Cause):
+            self._causes[request.shape] = verdict
+        return verdict
+
+    def _judge(self, request: Request) -> dict[str, Spot] | Cause:
         for pool in request.demands:
             if cause := self.barred(request, pool):
                 return cause

@@ -4,18 +4,18 @@ import socket
 from collections.abc import Iterable
 from itertools import islice
 
+from jobs.admission.books import Held
 from jobs.plan import SHARED_PORTS, Placement, Plan, preferred_port
-from pools.models import Allocation
 
 
 class Handouts:
     """Ports are unique across all pools, since two pools may share nodes."""
 
-    def __init__(self, allocations: Iterable[Allocation]) -> None:
+    def __init__(self, allocations: Iterable[Held]) -> None:
         self.ports: set[int] = set()
         self.devices: set[str] = set()
         for allocation in allocations:
-            self.note(Placement.model_validate(allocation.placement), allocation.demand.get("ports", 0))
+            self.note(allocation.placement, allocation.demand.ports)
 
     def note(self, placement: Placement, port_count: int) -> None:
         if placement.port:

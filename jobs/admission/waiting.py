@@ -119,7 +119,8 @@ def room(pool: Pool, workspace: Workspace, sizes: list[Size]) -> list[int | None
     state = ledger.pools[pool.name]
     if state.nodes is None:
         return [None for _size in sizes]
-    quota, counts = state.quotas.get(workspace.pk), []
+    quota = state.quotas.get(workspace.pk)
+    counts: list[int | None] = []
     for size in sizes:
         demand = Demand(groups=[Group(size, MAX_INSTANCES)])
         demand = demand.only("accelerators") if pool.local else demand
@@ -128,4 +129,4 @@ def room(pool: Pool, workspace: Workspace, sizes: list[Size]) -> list[int | None
         if quota is not None and size.accelerators:
             count = min(count, max(0, quota - state.cards_held[workspace.pk]) // size.accelerators)
         counts.append(count)
-    return list(counts)
+    return counts

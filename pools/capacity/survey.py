@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from kubernetes.utils import parse_quantity
@@ -143,7 +143,7 @@ def _requests(part: dict) -> dict[str, str]:
 
 
 def _larger(*sizes: Size) -> Size:
-    return Size(*map(max, *map(astuple, sizes)))
+    return Size(*map(max, *(size.amounts for size in sizes)))
 
 
 @lru_cache(maxsize=4096)

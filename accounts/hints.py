@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import threading
 
 from asgiref.sync import async_to_sync
 from channels.layers import get_channel_layer
@@ -10,11 +11,19 @@ from django.db import transaction
 logger = logging.getLogger(__name__)
 
 SEND_TIMEOUT = 2
+_sender: asyncio.AbstractEventLoop | None = None
+
+
+def start_sender() -> None:
+    """For a process that is no web server, where each hint would start a loop and a connection of its own."""
+    global _sender
+    _sender = asyncio.new_event_loop()
+    threading.Thread(target=_sender.run_forever, name="hints", daemon=True).start()
 
 
 def hint(group: str) -> None:
     """Send a hint once the current transaction commits. Never raises."""
-    transaction.on_commit(lambda: async_to_sync(ahint)(group), robust=True)
+    transaction.on_commit(lambda: _send_from_thread(group, "hint"), robust=True)
 
 
 async def ahint(group: str) -> None:
@@ -23,11 +32,18 @@ async def ahint(group: str) -> None:
 
 def access_changed(user_id: int) -> None:
     """Make the user's open sockets check again that they may stay open."""
-    transaction.on_commit(lambda: async_to_sync(_send)(user_group(user_id), "recheck"), robust=True)
+    transaction.on_commit(lambda: _send_from_thread(user_group(user_id), "recheck"), robust=True)
 
 
 def user_group(user_id: int) -> str:
     return f"user.{user_id}"
+
+
+def _send_from_thread(group: str, kind: str) -> None:
+    if _sender:
+        asyncio.run_coroutine_threadsafe(_send(group, kind), _sender)
+    else:
+        async_to_sync(_send)(group, kind)
 
 
 async def _send(group: str, kind: str) -> None:

@@ -4,6 +4,8 @@ import warnings
 from celery import Celery, signals
 from celery.exceptions import SecurityWarning
 
+from accounts.hints import start_sender
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 
 app = Celery("trainshed")
@@ -21,4 +23,5 @@ def run_worker(threads: int) -> None:
     # Threads, because tasks mostly wait for a cluster.
     options = ["--pool=threads", f"--concurrency={threads}", "--without-gossip", "--without-mingle"]
     warnings.simplefilter("ignore", SecurityWarning)  # It advises a --uid option that we do not have.
+    start_sender()
     app.start(["--quiet", "worker", *options, "--without-heartbeat"])

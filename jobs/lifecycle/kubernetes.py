@@ -1,10 +1,8 @@
 """Runs an attempt's part in a Kubernetes pool, as plain pods or through an operator."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 
 from jobs.lifecycle.pod_status import condition, container_status, message_of, pod_to_sighting
 from jobs.lifecycle.sighting import PoolView, Sighting, with_exit_code
@@ -18,17 +16,10 @@ from jobs.render.scheduling import VOLCANO_GROUPS
 from jobs.states import InstanceState
 from pools.kube import Cluster, ClusterError, Refused
 from pools.models import Pool
+from pools.threads import side_by_side
 
-PARALLEL_CALLS = 16
 TIMEOUT_SECONDS = 10
 KUEUE_VERSIONS = ("kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1")
-Item = TypeVar("Item")
-
-
-def in_parallel(call: Callable[[Item], object], items: Iterable[Item]) -> None:
-    """The first error is raised, and calls that have not begun by then are dropped."""
-    with ThreadPoolExecutor(PARALLEL_CALLS) as threads:
-        list(threads.map(call, items))
 
 
 class KubernetesDriver:
@@ -62,7 +53,7 @@ class KubernetesDriver:
             pods = (
                 each for each in manifests if each["kind"] == "Pod" and each["metadata"]["name"] in wanted
             )
-            in_parallel(self._create, pods)
+            side_by_side(self._create, pods)
         except Refused as error:
             note, refusal = (error.message, None) if _may_pass(error) else ("", self._refusal(error.message))
         sightings = {name: pod_to_sighting(pod, self.container) for name, pod in self.pods.items()}
@@ -84,7 +75,7 @@ class KubernetesDriver:
         try:
             self._patch(untold, {"spec": {"activeDeadlineSeconds": 1}})
         except Refused:  # A cluster's policy may forbid the change, but must not make a job unstoppable.
-            in_parallel(lambda pod: self.cluster.delete("v1", "Pod", pod["metadata"]["name"]), untold)
+            side_by_side(lambda pod: self.cluster.delete("v1", "Pod", pod["metadata"]["name"]), untold)
 
     def delete(self, force: bool) -> None:
         # Last made, first deleted: an operator's resource must go before the pods that it would bring back.
@@ -133,7 +124,7 @@ class KubernetesDriver:
                 if error.status != 404:
                     raise
 
-        in_parallel(patch, pods)
+        side_by_side(patch, pods)
 
     def _read_retained_results(self, sightings: dict[str, Sighting]) -> None:
         """A retained container turns unready when its command ends. A new one is unready too."""
@@ -152,7 +143,7 @@ class KubernetesDriver:
         running = [name for name, seen in sightings.items() if seen.state == InstanceState.RUNNING]
         unready = [name for name in running if not container_status(self.pods[name], self.container)["ready"]]
         has_result = {each.name for each in self.known if each.exit_code is not None}
-        in_parallel(read, [name for name in unready if name not in has_result])
+        side_by_side(read, [name for name in unready if name not in has_result])
 
     def _queued(self) -> bool:
         specs = [pod["spec"] for pod in self.pods.values()]

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
+from accounts.hints import start_sender
 from jobs.watcher.main import Watcher
 
 
@@ -13,6 +14,7 @@ class Command(BaseCommand):
     requires_system_checks = ()
 
     def handle(self, *args: Any, **options: Any) -> None:
+        start_sender()
         asyncio.run(watch())
 
 

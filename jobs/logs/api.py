@@ -1,10 +1,8 @@
 """The log routes of the REST API. The viewer reads its pages and its search from them too."""
 
-from collections.abc import AsyncIterator, Generator
 from itertools import islice
 from typing import Any
 
-from asgiref.sync import sync_to_async
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
@@ -15,10 +13,12 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from accounts.api.errors import ErrorsSerializer
+from accounts.rewording import reword
 from jobs.access import visible_jobs
 from jobs.logs import wire
 from jobs.logs.completeness import is_complete, wait_for_a_line, wait_for_the_end
 from jobs.logs.copying import copy_problem
+from jobs.logs.downloads import streamed
 from jobs.logs.export import Style, as_text
 from jobs.logs.queries import PageQuery, SearchQuery, TextQuery
 from jobs.logs.retention import has_expired
@@ -32,13 +32,6 @@ WAIT_FOR_DRAIN_SECONDS = 15
 class JobView(APIView):
     def job(self) -> Job:
         return get_object_or_404(visible_jobs(self.request.user), pk=self.kwargs["job_id"])  # type: ignore[arg-type]
-
-
-async def _streamed(chunks: Generator[bytes]) -> AsyncIterator[bytes]:
-    """Under ASGI, Django would read a plain iterator into memory before it sent any."""
-    read = sync_to_async(lambda: next(chunks, b""))
-    while chunk := await read():
-        yield chunk
 
 
 class LogText(JobView):
@@ -74,7 +67,7 @@ class LogText(JobView):
             start = log.start_of_last(given["tail"], selection)
 
         response = StreamingHttpResponse(
-            _streamed(as_text(log, selection, start, Style(given["prefix"], given["timestamps"]))),
+            streamed(as_text(log, selection, start, Style(given["prefix"], given["timestamps"]))),
             content_type="text/plain; charset=utf-8",
             headers={
                 "Log-Cursor": cursor,
@@ -134,6 +127,6 @@ class LogSummary(JobView):
                 "pools": sorted({pool for _role, pool in groups}),
                 "finished": job.finished,
                 "expired": has_expired(job),
-                "copy_problem": copy_problem(job),
+                "copy_problem": reword(copy_problem(job)),
             }
         )

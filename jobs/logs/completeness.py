@@ -4,6 +4,7 @@ import time
 
 from django.db.models import Q
 
+from jobs.logs.downloads import give_connection_back
 from jobs.logs.stalls import logs_are_stalled
 from jobs.logs.store import Log, Selection, attempt_dir
 from jobs.models import FINAL_STATES, Attempt, Instance
@@ -38,6 +39,7 @@ def is_complete(job_id: str, number: int) -> bool:
 def wait_for_the_end(job_id: str, number: int, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while not is_complete(job_id, number) and time.monotonic() < deadline:
+        give_connection_back()
         time.sleep(ASK_DATABASE_SECONDS)
 
 
@@ -48,5 +50,7 @@ def wait_for_a_line(job_id: str, number: int, selection: Selection, cursor: int,
         lines, _start, cursor = Log(attempt_dir(job_id, number)).after(cursor, selection, 1)
         if lines or (now >= ask_at and is_complete(job_id, number)):
             return
-        ask_at = now + ASK_DATABASE_SECONDS if now >= ask_at else ask_at
+        if now >= ask_at:
+            give_connection_back()
+            ask_at = now + ASK_DATABASE_SECONDS
         time.sleep(LOOK_SECONDS)

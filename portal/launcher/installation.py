@@ -1,6 +1,8 @@
 """The database's first contents."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import click
 from django.conf import settings
@@ -30,12 +32,19 @@ def _connect(patience: float = 0) -> None:
 
 def prepare(patience: float = 0) -> None:
     _connect(patience)
-    if connection.vendor == "postgresql":  # Every pod does this as it starts. They take turns.
-        connection.cursor().execute("SELECT pg_advisory_lock(%s)", [SETUP_LOCK])
-    call_command("migrate", verbosity=0, skip_checks=True)
-    _create_admin()
-    ensure_local_pool()
+    with _taking_turns() if connection.vendor == "postgresql" else nullcontext():
+        call_command("migrate", verbosity=0, skip_checks=True)
+        _create_admin()
+        ensure_local_pool()
     connection.close()
+
+
+@contextmanager
+def _taking_turns() -> Iterator[None]:
+    """Every pod prepares the database as it starts. A pooled connection would keep its lock when closed."""
+    connection.cursor().execute("SELECT pg_advisory_lock(%s)", [SETUP_LOCK])
+    yield
+    connection.cursor().execute("SELECT pg_advisory_unlock(%s)", [SETUP_LOCK])
 
 
 @transaction.atomic

@@ -1,4 +1,5 @@
 import errno
+import logging
 import socket
 
 import click
@@ -25,4 +26,6 @@ def run_web(listener: socket.socket) -> None:
         ws_max_size=MAX_SOCKET_MESSAGE,
         timeout_graceful_shutdown=2,  # Log downloads and long polls would hold a stop for ever.
     )
+    # To cut them off is no error.
+    logging.getLogger("uvicorn.error").addFilter(lambda record: "graceful shutdown" not in str(record.msg))
     uvicorn.Server(config).run([listener])

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 from asgiref.sync import sync_to_async
+from django.db import connections
 
 from jobs.launch import resolve
 from jobs.logs import copying
@@ -87,3 +88,4 @@ async def test_an_outage_delays_the_copy_even_past_a_restart(job, bucket, monkey
     await run_until(upkeep.Upkeep(), sync_to_async(lambda: not copying.owed()))
     assert list(bucket.values()) == [b"the last line\n"]
     assert await problem() == ""
+    await sync_to_async(connections.close_all)()  # The test client leaves that thread's connection open.

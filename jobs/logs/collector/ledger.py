@@ -48,9 +48,7 @@ def owed(released_too: bool) -> dict[Key, Owed]:
     found = {}
     for job_id, attempt, pool_name, name, rank, started_at, state, alive in rows:
         if pool := pools.get(pool_name):
-            key = (
-                Key(job_id, attempt, rank=rank) if pool.driver == "local" else Key(job_id, attempt, pod=name)
-            )
+            key = Key(job_id, attempt, rank=rank) if pool.local else Key(job_id, attempt, pod=name)
             found[key] = Owed(pool, rank, bool(started_at), over=state in ENDED_INSTANCE_STATES and not alive)
     return found
 

@@ -13,6 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Histogram,
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from jobs.logs.stalls import logs_are_stalled
 from jobs.models import Job, State
 from jobs.watcher import health
 from pools.models import Allocation, Pool
@@ -39,6 +40,9 @@ class Installation(Collector):
             "cards_held", "Cards of admitted jobs.", "pool", {name: cards.get(name, 0) for name in pools}
         )
         yield _gauge("part_up", "Whether the watcher, or a worker, runs.", "part", parts)
+        yield GaugeMetricFamily(
+            "trainshed_logs_stalled", "Whether logs wait for room on the disk.", logs_are_stalled()
+        )
 
 
 REGISTRY = CollectorRegistry()

@@ -6,6 +6,8 @@ from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
+from accounts.rewording import reword
+
 
 class Fault(Enum):
     """What a failure says about trying again."""
@@ -104,6 +106,8 @@ class Reason:
         args = self.args
         if "cause" in args:
             args = args | {"cause": Reason(*args["cause"]).sentence}
+        if "message" in args:
+            args = args | {"message": reword(args["message"])}
         if self.code == "diagnosed":
             # That package imports the models, which import this module.
             from jobs.diagnosis.causes import sentence_of

@@ -2,7 +2,7 @@ import random
 from itertools import product
 
 from celery import shared_task
-from django.utils import timezone, translation
+from django.utils import timezone
 
 from pools.connectivity.probe import Probe
 from pools.connectivity.report import Report, store
@@ -20,11 +20,6 @@ def probe_federation(federation_id: int, report_id: str) -> None:
     report = Report.of(federation) if federation else None
     if not (federation and report and report.id == report_id and report.state == "running"):
         return
-    with translation.override(report.language):
-        _probe(federation, report)
-
-
-def _probe(federation: Federation, report: Report) -> None:
     pools = list(federation.pools.filter(name__in=report.pools).select_related("profile"))
     owner = f"{installation_id()}-{federation.pk}"
     host_network = report.network == Network.HOST

@@ -21,17 +21,12 @@ class TemplateForm(forms.Form):
     replace = forms.BooleanField(label=gettext_lazy("Replace a template of the same name"), required=False)
 
 
-def listed_examples() -> list[examples.Example]:
-    """Those that need no cluster come first."""
-    return sorted(examples.catalogue().values(), key=lambda each: each.spec["tasks"][0]["pool"] != "local")
-
-
 @require_safe
 def template_list(request: SignedInRequest) -> HttpResponse:
     user = request.user
     context = {
         "templates": job_templates.visible_templates(user).select_related("workspace", "owner"),
-        "examples": listed_examples(),
+        "examples": examples.catalogue().values(),
         "member_of": set(workspaces_for(user, Role.MEMBER).values_list("pk", flat=True)),
         "admin_of": set(workspaces_for(user, Role.ADMIN).values_list("pk", flat=True)),
     }

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from django.utils.translation import gettext_noop
+
 from jobs.files.commits import pools_sharing
 from jobs.plan import Launch, Origin, Plan
 from jobs.render.variables import chosen, defaults
@@ -12,6 +14,10 @@ FETCHER = ["-P", "-X", "utf8", "-m", "jobs.files.fetch"]  # Python's arguments.
 MOXING_VERSION = "MA_MOXING_FWVER"
 PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 
+# The scripts fail in English, and the console rewords that for each reader.
+NO_FOLDER = gettext_noop("The storage “%(storage)s” has no folder “%(path)s” that user %(user)s can open.")
+BAD_UPLOAD = gettext_noop("The upload cannot be unpacked: %s")
+
 # A volume and a small upload need no keys, so any image can copy them. $CODE_FROM is where they lie.
 START = """\
 fail() { printf '%s\\n' "$1" | tee "$CODE_RESULT_FILE"; exit 1; }
@@ -19,13 +25,13 @@ rm -rf "$CODE_FOLDER" && mkdir "$CODE_FOLDER" && cd "$CODE_FOLDER" || exit
 """
 COPY_VOLUME = f"""{START}\
 [ -d "$CODE_FROM" ] ||
-  fail "The storage “$CODE_STORAGE” has no folder “$CODE_PATH” that user $(id -u) can open."
+  fail "{NO_FOLDER % {"storage": "$CODE_STORAGE", "path": "$CODE_PATH", "user": "$(id -u)"}}"
 printf 'Copying /%s from the storage %s\\n' "$CODE_PATH" "$CODE_STORAGE"
 why=$(cp -RP "$CODE_FROM/." . 2>&1 && chmod -R u+rwX . 2>&1) || fail "$(printf '%s\\n' "$why" | head -n 3)"
 """
 UNPACK_UPLOAD = f"""{START}\
 echo 'Unpacking the upload'
-why=$(tar -xzf "$CODE_FROM" 2>&1) || fail "The upload cannot be unpacked: $why"
+why=$(tar -xzf "$CODE_FROM" 2>&1) || fail "{BAD_UPLOAD % "$why"}"
 """
 
 

@@ -26,7 +26,6 @@ class Report(BaseModel):
     finished_at: datetime | None = None
     network: str
     image: str = ""
-    language: str = "en"  # Of whoever started it: the worker words the problems.
     pools: list[str]
     addresses: dict[str, str] = {}
     problems: dict[str, str] = {}  # By pool: why its probe did not run.

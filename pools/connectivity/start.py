@@ -3,7 +3,6 @@ import secrets
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 from kombu.exceptions import OperationalError
 
@@ -31,7 +30,6 @@ def start(user: User, federation: Federation, image: str = "") -> Report:
             started_at=timezone.now(),
             network=federation.network,
             image=image,
-            language=get_language(),
             pools=pools,
         )
         store(federation, report)

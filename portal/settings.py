@@ -163,8 +163,9 @@ else:
     # Each request runs in a new thread, which would otherwise open a new connection.
     _connections = _count("TRAINSHED_DATABASE_CONNECTIONS", 24)
     _pool = {"min_size": 1, "max_size": _connections, "timeout": 10, "max_idle": 60}
+    _pool["reconnect_timeout"] = 5  # Or its pauses would double for minutes, long past an outage.
     _database["OPTIONS"] = {"connect_timeout": 10, "pool": _pool, **_database.get("OPTIONS", {})}
-    _database["CONN_HEALTH_CHECKS"] = True
+    _database["ENGINE"] = "portal.postgresql"
 DATABASES = {"default": _database}
 
 REDIS_URL = _text("REDIS_URL", f"unix://{paths.redis_socket(DATA_DIR)}")

@@ -20,12 +20,12 @@ class Link:
 
 def sections(request: HttpRequest) -> dict[str, list[Link]]:
     """The links that the user can follow, by heading, with the one for this page marked."""
-    people = [(_("Workspaces"), "users-group", "accounts:workspaces")]
+    organisation = [(_("Workspaces"), "users-group", "accounts:workspaces")]
     if is_site_admin(request.user):
-        people.append((_("Users"), "user", "accounts:users"))
-        people.append((_("Channels"), "bell", "jobs:channels"))
+        organisation.append((_("Users"), "user", "accounts:users"))
+        organisation.append((_("Notification channels"), "bell", "jobs:channels"))
     if audit.may_read(request.user):
-        people.append((_("Audit log"), "history", "accounts:audit"))
+        organisation.append((_("Audit log"), "history", "accounts:audit"))
     routes = {
         "": [
             (_("Overview"), "layout-dashboard", "home"),
@@ -36,7 +36,7 @@ def sections(request: HttpRequest) -> dict[str, list[Link]]:
             (_("Pools"), "server-2", "pools:list"),
             (_("Federations"), "affiliate", "pools:federations"),
         ],
-        _("People"): people,
+        _("Organisation"): organisation,
     }
     found = {
         heading: [Link(label, icon, reverse(name)) for label, icon, name in rows]

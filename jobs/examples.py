@@ -68,6 +68,11 @@ def find(name: str) -> Example:
     return catalogue()[name]
 
 
+def title_of(name: str) -> str:
+    """An old job may name an example that is gone."""
+    return str(WORDING[name][0]) if name in WORDING else name
+
+
 def read(folder: Path) -> Example:
     texts = {
         path.name: path.read_text(encoding="utf-8") for path in sorted(folder.iterdir()) if path.is_file()

@@ -18,6 +18,11 @@ from jobs.wizard.task_form import MountForm, RoleForm, TaskForm
 from jobs.wizard.variables import Variables
 
 DEFAULT_KIND = "pytorch"
+SAMPLE_COMMANDS = {
+    "pytorch": "torchrun train.py",
+    "mpi": "mpirun python3 train.py",
+    "slurm": "#!/bin/bash\nsrun python3 train.py",
+}
 Places = dict[str, Section]  # The form for each path of the spec.
 
 
@@ -68,6 +73,9 @@ class Remark:
 class TaskDraft:
     def __init__(self, user: User, values: QueryDict, form: TaskForm, kind: Kind) -> None:
         self.form = form
+        form.fields["command"].widget.attrs["placeholder"] = SAMPLE_COMMANDS.get(
+            kind.name, "python3 train.py"
+        )
         self.images: list[str] = []
         self.has_storage = self.has_bucket = False
         self.variables = Variables(user, values, form.add_prefix("env"))
@@ -170,9 +178,10 @@ class Draft:
     def errors(self) -> list[Remark]:
         """Pre-flight's, and those that only the form can have, such as a variable listed twice."""
         return self.unplaced_errors + [
-            remark(form, name, str(messages[0]))
+            remark(form, name, str(form.errors[name][0]))
             for form in self.forms()
-            for name, messages in form.errors.items()
+            for name in form.fields
+            if name in form.errors
         ]
 
 

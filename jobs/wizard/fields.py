@@ -1,6 +1,7 @@
 """Fields that only carry values between a spec and its inputs. Whether a value is right is for pre-flight."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
@@ -9,6 +10,7 @@ from django import forms
 from django.utils.translation import gettext as _
 
 SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+CHINESE_UNITS = {"天": "d", "小时": "h", "分钟": "m", "分": "m", "秒": "s"}
 DURATION_PART = re.compile(
     r"(\d{1,9}(?:\.\d{1,3})?)\s*(d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
 )
@@ -69,7 +71,9 @@ class Numbers(Words):
 
 class Duration(Text):
     def to_python(self, value: Any) -> int | None:
-        text = (value or "").strip().lower()
+        text = unicodedata.normalize("NFKC", value or "").strip().lower()
+        for word, unit in CHINESE_UNITS.items():
+            text = text.replace(word, unit)
         if len(text) > 100 or DURATION_PART.sub("", text):
             raise forms.ValidationError(_("Write a time with its unit, such as 90s, 30m, 2h or 1d 12h."))
         parts = DURATION_PART.findall(text)
@@ -97,10 +101,14 @@ class Choice(Text):
         self.widget.choices = list(choices)
 
 
-def format_duration(seconds: int) -> str:
+def split_duration(seconds: int) -> list[tuple[int, str]]:
     parts = []
     for unit, length in SECONDS_IN.items():
         count, seconds = divmod(seconds, length)
         if count:
-            parts.append(f"{count}{unit}")
-    return " ".join(parts) or "0s"
+            parts.append((count, unit))
+    return parts or [(0, "s")]
+
+
+def format_duration(seconds: int) -> str:
+    return " ".join(f"{count}{unit}" for count, unit in split_duration(seconds))

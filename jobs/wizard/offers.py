@@ -23,7 +23,7 @@ class Offers:
     def __init__(self, draft: Draft, changed: Collection[str] = ()) -> None:
         self.draft, self.user = draft, draft.user
         self.afresh = not NARROW_THE_POOLS.isdisjoint(changed)
-        self.workspaces = {each.name.lower(): each for each in workspaces_for(self.user, Role.MEMBER)}
+        self.workspaces = {each.name: each for each in workspaces_for(self.user, Role.MEMBER)}
         self.workspace = self.choose_workspace()
         self.federations = list(federations_for(self.user, self.workspace).prefetch_related("pools"))
         self.recent = [spec["tasks"] for spec in self.own_jobs().values_list("spec", flat=True)[:RECENT_JOBS]]
@@ -53,9 +53,9 @@ class Offers:
         form = self.draft.form
         if not form.text("workspace"):
             latest = Job.objects.filter(owner=self.user).values_list("workspace__name", flat=True).first()
-            form.set("workspace", latest if latest and latest.lower() in self.workspaces else "")
+            form.set("workspace", latest if latest and latest in self.workspaces else "")
         form.set("workspace", form.text("workspace").lower())
-        form.choose("workspace", [(key, each.name) for key, each in self.workspaces.items()], afresh=False)
+        form.choose("workspace", [(name, name) for name in self.workspaces], afresh=False)
         return self.workspaces.get(form.text("workspace")) or next(iter(self.workspaces.values()))
 
     def usable_pools(self) -> dict[str, Pool]:
@@ -100,7 +100,7 @@ class Offers:
 
     @property
     def uses_volcano(self) -> bool:
-        return any(pool.gang == "volcano" or pool.operator == "ascendjob" for pool in self.chosen)
+        return any(pool.queue_system == "volcano" for pool in self.chosen)
 
     @property
     def tools_tags(self) -> list[str]:

@@ -53,7 +53,7 @@ def offer_sizes(
     task.form.choose("flavor", [("", default), *flavors, custom], afresh)
     role_forms = [form for _role, form in task.roles]
     for role_form in role_forms:
-        role_form.choose("flavor", [("", _("The same as the task’s")), *flavors, custom], afresh)
+        role_form.choose("flavor", [("", _("As above")), *flavors, custom], afresh)
     for form in (task.form, *role_forms):
         if legal:
             form.fields["resources__accelerators"].widget = forms.Select({"data-advises": ""})
@@ -101,6 +101,4 @@ def offer_code(form: TaskForm, pool: PoolSnapshot, tokens: list[str]) -> None:
     ]
     form.offer("code__source", sources)
     form.offer("code__token", [("", _("None: it is public")), *((name, name) for name in tokens)])
-    form.choose(
-        "code__example", [(name, each.spec["name"]) for name, each in examples.catalogue().items()], False
-    )
+    form.choose("code__example", [(name, examples.title_of(name)) for name in examples.catalogue()], False)

@@ -15,7 +15,7 @@ from jobs import examples
 from jobs.access import visible_jobs
 from jobs.admission.waiting import explain
 from jobs.job_templates import visible_templates
-from jobs.models import Job, JobTemplate
+from jobs.models import Job
 from jobs.plan import JOB_ID_PATTERN
 from pools.access import pools_for
 
@@ -47,23 +47,19 @@ def job_named(user: User, job_id: str) -> Job:
     return get_object_or_404(visible_jobs(user), pk=job_id)
 
 
-def spec_of(saved: Job | JobTemplate) -> dict[str, Any]:
-    return saved.spec | {"workspace": saved.workspace.name}  # It may have been renamed since.
-
-
 def clone(user: User, job: Job, instead: str) -> Start:
     waiting = explain(job, user) if instead else None
     for alternative in waiting.alternatives if waiting else ():
         if alternative.label == instead:
             origin = _("“%(name)s”, changed so that it can start now. The original waits until you stop it.")
             return Start(alternative.spec, origin % {"name": job.name}, job.id)
-    return Start(spec_of(job) | {"continues": None}, _("A clone of “%(name)s”.") % {"name": job.name}, job.id)
+    return Start(job.spec | {"continues": None}, _("A clone of “%(name)s”.") % {"name": job.name}, job.id)
 
 
 def continuation(job: Job) -> Start:
     origin = _("Continues “%(name)s”: $OUTPUT_DIR is the same folder, with its checkpoints.")
     return Start(
-        spec_of(job) | {"continues": job.spec.get("continues") or job.id}, origin % {"name": job.name}, job.id
+        job.spec | {"continues": job.spec.get("continues") or job.id}, origin % {"name": job.name}, job.id
     )
 
 
@@ -71,7 +67,7 @@ def from_template(user: User, template_id: str) -> Start:
     if not re.fullmatch(r"[0-9]{1,18}", template_id):
         raise Http404
     template = get_object_or_404(visible_templates(user), pk=template_id)
-    return Start(spec_of(template), _("From the template “%(name)s”.") % {"name": template.name})
+    return Start(template.spec, _("From the template “%(name)s”.") % {"name": template.name})
 
 
 def from_example(user: User, name: str) -> Start:

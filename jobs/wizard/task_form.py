@@ -52,14 +52,14 @@ class RoleForm(SizedForm):
 
     instances = Number(_("Its own count"), placeholder=_("Automatic"), data_advises="")
     flavor = Choice(_("Its own size"), data_advises="")
-    command = Area(_("Its own command"), rows=1, placeholder=_("The same as the task’s"), **CODE)
+    command = Area(_("Its own command"), rows=1, placeholder=_("As above"), **CODE)
 
 
 class MountForm(Section):
     main_field = "storage"
 
     storage = Choice(_("Storage"))
-    sub_path = Text(_("Folder in it"), placeholder=_("All of it"), **CODE)
+    sub_path = Text(_("Subfolder"), placeholder=_("All of it"), **CODE)
     path = Text(_("Mount at"), placeholder="/mnt/data", **CODE)
     read_only = Flag(_("Read-only"))
 
@@ -79,7 +79,7 @@ class TaskForm(SizedForm):
     code__token = Choice(_("Access token"))
     code__folder = Text(_("Bucket folder"), placeholder="s3://bucket/code/", **CODE)
     code__storage = Choice(_("Storage"))
-    code__path = Text(_("Folder in it"), placeholder=_("All of it"), **CODE)
+    code__path = Text(_("Subfolder"), placeholder=_("All of it"), **CODE)
     code__example = Choice(_("Example"))
 
     output__storage = Choice(_("Output storage"))

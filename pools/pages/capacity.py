@@ -92,4 +92,4 @@ def _shares(node: Node, visible: dict[str, Allocation]) -> list[Share]:
     cards: Counter[str] = Counter()
     for holder in node.ours:
         cards[holder.job_id if holder.job_id in visible else ""] += holder.size.accelerators
-    return [Share(count, visible.get(job_id)) for job_id, count in cards.items()]
+    return [Share(count, visible.get(job_id)) for job_id, count in cards.most_common()]

@@ -2,7 +2,6 @@ from collections.abc import Callable
 from typing import Any
 
 from django.contrib import messages
-from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -10,7 +9,7 @@ from django.utils.cache import patch_vary_headers
 from django.utils.translation import gettext as _
 
 from accounts.access import SignedInRequest
-from accounts.pages.submitting import attempt
+from accounts.pages.submitting import attempt, submitted
 from pools import access, changes
 from pools.forms.base import SectionedForm
 from pools.models import Pool
@@ -32,19 +31,12 @@ def edit(
     """Show a form, or save it and go to `then`."""
     posted = (request.POST, request.FILES) if request.method == "POST" else ()
     form = form_class(*posted, instance=instance, initial=initial)
-    if form.is_valid():
-        try:
-            form.commit(request.user)
-        except ValidationError as error:
-            form.add_error(None, error)
-        else:
-            messages.success(request, _("Saved."))
-            url = then() if callable(then) else then
-            return (
-                HttpResponse(headers={"HX-Redirect": url})
-                if "HX-Request" in request.headers
-                else redirect(url)
-            )
+    if submitted(form, lambda _values: form.commit(request.user)):
+        messages.success(request, _("Saved."))
+        url = then() if callable(then) else then
+        return (
+            HttpResponse(headers={"HX-Redirect": url}) if "HX-Request" in request.headers else redirect(url)
+        )
     return render(request, template, {"form": form, **context})
 
 

@@ -14,7 +14,8 @@ from pools.profiles.built_in import description_of
 @site_admin_required
 @require_GET
 def index(request: SignedInRequest) -> HttpResponse:
-    profiles = Profile.objects.order_by("built_in", "name").prefetch_related("pools")
+    listed = Profile.objects.prefetch_related("pools")
+    profiles = sorted(listed, key=lambda profile: (profile.built_in, not profile.pools.all()))
     return render(request, "pools/profiles.html", {"profiles": profiles})
 
 

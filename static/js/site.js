@@ -14,6 +14,11 @@ export function notify(text) {
   setTimeout(() => notice.remove(), NOTICE_MS);
 }
 
+export function describeFailure(status) {
+  if (status === 400 || status === 413) return gettext("The console refused the form: it is too large or malformed.");
+  return gettext("The console did not answer as expected. Try again.");
+}
+
 export function ask(question, yesLabel) {
   const dialog = document.getElementById("confirm");
   const yes = dialog.querySelector("[value=yes]");
@@ -63,7 +68,7 @@ document.addEventListener("htmx:confirm", async (event) => {
 for (const failure of ["htmx:responseError", "htmx:sendError"]) {
   document.addEventListener(failure, ({ detail }) => {
     if ((detail.requestConfig.triggeringEvent?.type ?? "changed") === "changed") return;
-    notify(gettext("The console did not answer as expected. Try again."));
+    notify(describeFailure(detail.xhr.status));
   });
 }
 

@@ -70,7 +70,7 @@ def test_a_member_trains_from_a_bucket_and_continues_from_the_checkpoint(
         page.get_by_role("button", name="Add a mount").click()
         row = page.locator(".mount").last
         row.get_by_label("Storage").select_option("disk")
-        row.get_by_label("Folder in it").fill(folder)
+        row.get_by_label("Subfolder").fill(folder)
         row.get_by_label("Mount at").fill(path)
     page.get_by_label("Read-only").first.check()
     page.get_by_label("Output storage").select_option("disk")

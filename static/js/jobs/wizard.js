@@ -1,6 +1,6 @@
 // The wizard is one form. The server draws it again whenever its shape changes, and for the review step.
 
-import { notify } from "../site.js";
+import { describeFailure, notify } from "../site.js";
 import { keepDraft, keptDraft } from "./draft.js";
 import "./rows.js";
 
@@ -16,9 +16,9 @@ async function post(values, action, { signal }) {
   const body = new URLSearchParams([...values, ["action", action], ...[...changed].map((name) => ["changed", name])]);
   const response = await fetch(wizard().getAttribute("action"), { method: "POST", body, signal, headers: { "HX-Request": "true" } });
   if (response.redirected || response.status === 403) {
-    throw new DOMException(gettext("You were signed out. Sign in in another tab, then reload this page: your input is kept."), "SignedOut");
+    throw new DOMException(gettext("You were signed out. Sign in in another tab, then reload this page: your input is kept."), "Refused");
   }
-  if (!response.ok) throw new Error(response.statusText);
+  if (!response.ok) throw new DOMException(describeFailure(response.status), "Refused");
   return document.createRange().createContextualFragment(await response.text());
 }
 
@@ -49,8 +49,7 @@ async function redraw(action, restored) {
     if (action === "add_task") [...wizard().querySelectorAll("[name$='.pool']")].at(-1).focus();
     keepDraft(wizard());
   } catch (error) {
-    if (error.name === "SignedOut") notify(error.message);
-    else if (error.name !== "AbortError") notify(gettext("The console did not answer as expected. Try again."));
+    if (error.name !== "AbortError") notify(error.name === "Refused" ? error.message : describeFailure());
   } finally {
     if (drawing === own) drawing = wizard().ariaBusy = null;
   }
@@ -92,6 +91,13 @@ function showRelevant() {
   }
 }
 
+// An error is about what the input held then. The next review judges the new value.
+function withdrawError(input) {
+  input.classList.remove("is-invalid");
+  input.ariaInvalid = null;
+  document.getElementById(`${input.id}_error`)?.replaceChildren();
+}
+
 function configure(inputId) {
   wizard().dataset.step = "configure";
   keepDraft(wizard());
@@ -123,6 +129,7 @@ document.addEventListener("change", ({ target }) => {
 document.addEventListener("input", ({ target }) => {
   if (target.form !== wizard()) return;
   keepDraft(wizard());
+  withdrawError(target);
   if (!target.matches("[data-advises]")) return;
   clearTimeout(adviceTimer);
   adviceTimer = setTimeout(advise, ADVICE_DELAY_MS);

@@ -4,7 +4,8 @@ import uPlot from "../../vendor/uplot/uPlot.esm.js";
 import { connect } from "../live.js";
 import { element, getJson, partsOf, rankLabel } from "./dom.js";
 
-const HEIGHT = 170;
+const HEIGHT = 150;
+const WHOLE_STEPS = Array.from({ length: 13 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** power)).flat();
 const TONES = 6;
 const AXES = { step: gettext("Step"), epoch: gettext("Epoch"), "": gettext("Report") };
 const PLAIN = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
@@ -39,7 +40,7 @@ function makePlot(figure, { axis, series }) {
     width: figure.clientWidth,
     height: HEIGHT,
     scales: { x: { time: false } },
-    axes: [{ ...scale, size: 24 }, { ...scale, size: 56, values: (_, ticks) => ticks.map(format) }],
+    axes: [{ ...scale, size: 24, ...(axis === "epoch" ? {} : { incrs: WHOLE_STEPS }) }, { ...scale, size: 52, space: 24, values: (_, ticks) => ticks.map(format) }],
     series: [
       { label: AXES[axis], value: (_, value) => (value?.toLocaleString("en") ?? "–") },
       ...series.map((each, index) => ({

@@ -14,7 +14,7 @@ const CLOCK = new Intl.DateTimeFormat(document.documentElement.lang, {
 });
 const TAGS = { trainshed: "Trainshed", fetch: gettext("Code fetch") };
 const NOTES = {
-  gap: gettext("Lines may be missing here: the cluster dropped part of this log before it was read."),
+  gap: gettext("Lines may be missing here: the cluster dropped them unread, or the disk was full."),
   cut: gettext("Lines are missing here: the log passed its size cap, which keeps the head and the tail."),
 };
 

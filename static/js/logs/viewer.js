@@ -37,8 +37,8 @@ function showState() {
   parts.later.hidden = screen.following || (screen.stop >= feed.end && summary.finished);
   parts.empty.hidden = !feed.loaded || screen.lines.length > 0;
   if (!parts.empty.hidden) parts.empty.textContent = whyEmpty();
-  const labels = summary.finished ? [gettext("End"), gettext("End")] : [gettext("Follow"), gettext("Pause")];
-  parts.follow.textContent = labels[Number(screen.following)];
+  const liveLabel = screen.following ? gettext("Pause") : gettext("Follow");
+  parts.follow.textContent = summary.finished ? gettext("Last line") : liveLabel;
   root.style.setProperty("--number-digits", Math.max(String(feed.end).length, 3));
 }
 
@@ -61,7 +61,6 @@ function showAddress() {
   const given = new URLSearchParams(location.hash);
   chosen = Object.fromEntries(FILTERS.map((name) => [name, given.get(name)]));
   show(Number.parseInt(given.get("line"), 10) || null);
-  root.dispatchEvent(new Event("log:reveal", { bubbles: true }));
   root.scrollIntoView({ block: "nearest" });
   return true;
 }

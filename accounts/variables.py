@@ -11,7 +11,10 @@ from django.utils.translation import gettext_lazy
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 MAX_VARIABLES = 500
-MAX_VALUE_LENGTH = 32_768
+MAX_VALUE_BYTES = 64 * 1024  # Linux refuses a variable of 128 KiB.
+# An instance gets up to seven sets. Together they must fit exec's 2 MiB, and three of them a Secret's 1 MiB.
+MAX_SET_BYTES = 256 * 1024
+TOO_MANY_BYTES = gettext_lazy("The variables exceed %(limit)d KiB in all.")
 RESERVED_PREFIX = "TRAINSHED_"
 MASK = "••••••••"
 
@@ -56,9 +59,15 @@ def validate(variables: Mapping[str, str]) -> None:
             raise ValidationError(_("A variable's name has letters, digits and underscores only."))
         if name.startswith(RESERVED_PREFIX):
             raise ValidationError(_("Names that start with TRAINSHED_ are reserved."))
-        if len(value) > MAX_VALUE_LENGTH or re.search(r"[\0\r\n]", value):
-            message = _("The value of %(name)s must be one line of at most %(limit)d characters.")
-            raise ValidationError(message % {"name": name, "limit": MAX_VALUE_LENGTH})
+        if len(value.encode()) > MAX_VALUE_BYTES or re.search(r"[\0\r\n]", value):
+            message = _("The value of %(name)s must be one line of at most %(limit)d KiB.")
+            raise ValidationError(message % {"name": name, "limit": MAX_VALUE_BYTES // 1024})
+    if size_of(variables) > MAX_SET_BYTES:
+        raise ValidationError(TOO_MANY_BYTES % {"limit": MAX_SET_BYTES // 1024})
+
+
+def size_of(variables: Mapping[str, object]) -> int:
+    return sum(len(f"{name}={value or ''}".encode()) for name, value in variables.items())
 
 
 def validate_secrets(variables: Mapping[str, str]) -> None:

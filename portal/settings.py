@@ -112,6 +112,7 @@ MIDDLEWARE = [
     "portal.content_policy.ContentSecurityPolicy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
+    "portal.errors.RefuseNul",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -120,6 +121,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
+DATA_UPLOAD_MAX_MEMORY_SIZE = 2560 * 1024  # JSON, or a form without its files.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # The wizard posts four for each variable.
 ROOT_URLCONF = "portal.urls"
 TEMPLATES: list[dict[str, Any]] = [
@@ -231,13 +233,14 @@ REST_FRAMEWORK: dict[str, Any] = {
         "accounts.api.authentication.BearerToken",
         "accounts.api.authentication.Session",
     ],
-    "DEFAULT_PARSER_CLASSES": ["accounts.api.parsers.BoundedJSON", "rest_framework.parsers.MultiPartParser"],
+    "DEFAULT_PARSER_CLASSES": ["accounts.api.parsers.BoundedJSON"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "accounts.api.negotiation.Lenient",
     "DEFAULT_PAGINATION_CLASS": "accounts.api.pagination.Pages",
     "EXCEPTION_HANDLER": "accounts.api.errors.handler",
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "accounts.api.schema.AutoSchema",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Trainshed API",

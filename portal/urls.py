@@ -5,8 +5,10 @@ from django.views.i18n import JavaScriptCatalog, set_language
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from jobs.home.views import home
-from portal import health
+from portal import errors, health
 from portal.metrics import metrics
+
+handler400, handler404, handler500 = errors.bad_request, errors.not_found, errors.server_error
 
 api_page = SpectacularSwaggerSplitView.as_view(url_name="api-schema", template_name="portal/api.html")
 

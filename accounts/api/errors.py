@@ -1,16 +1,20 @@
 """Every API error is `{"errors": [{"field": ..., "message": ...}]}`."""
 
+import logging
 from collections.abc import Iterator
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
 from django.core.exceptions import ValidationError as DjangoValidationError
+from django.db import OperationalError
 from django.http import Http404
-from django.utils.translation import gettext as _
-from rest_framework import exceptions, serializers, views
+from django.utils.translation import gettext_lazy as _
+from rest_framework import exceptions, serializers, status, views
 from rest_framework.response import Response
 
-from accounts.api.parsers import TooLarge
+from accounts.api.parsers import TooLarge, too_large
+
+logger = logging.getLogger(__name__)
 
 WHOLE_REQUEST = {"detail", "non_field_errors", "__all__"}
 
@@ -24,11 +28,19 @@ class ErrorsSerializer(serializers.Serializer):
     errors = FieldErrorSerializer(many=True)  # type: ignore[assignment]
 
 
+class DatabaseAway(exceptions.APIException):
+    status_code = status.HTTP_503_SERVICE_UNAVAILABLE
+    default_detail = _("The database does not answer. Try again in a moment.")
+
+
 def handler(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, DjangoValidationError):
         error = exceptions.ValidationError(serializers.as_serializer_error(error))
     elif isinstance(error, RequestDataTooBig):
-        error = TooLarge(_("The request is too large."))
+        error = TooLarge(too_large())
+    elif isinstance(error, OperationalError):
+        logger.error("The database failed: %s", error)
+        error = DatabaseAway()
     elif isinstance(error, Http404):
         error = exceptions.NotFound()  # Django's own wording names the model class.
     response = views.exception_handler(error, context)

@@ -1,17 +1,34 @@
 from typing import Any
 
+from django.core.exceptions import ValidationError
+from django.db import DataError
 from django.db.models import QuerySet
+from rest_framework import serializers
+from rest_framework.exceptions import NotFound
 from rest_framework.pagination import CursorPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 
+class PageQuery(serializers.Serializer):
+    limit = serializers.IntegerField(default=100, min_value=1, max_value=500)
+
+
 class Pages(CursorPagination):
     """`{next, results}` in the queryset's own order. A cursor needs no count and skips no new row."""
 
-    page_size = 100
     page_size_query_param = "limit"
-    max_page_size = 500
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
+        try:
+            return super().paginate_queryset(queryset, request, view)
+        except (ValueError, OverflowError, ValidationError, DataError):  # DRF trusts a cursor's position.
+            raise NotFound(self.invalid_cursor_message) from None
+
+    def get_page_size(self, request: Request) -> int:
+        query = PageQuery(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        return query.validated_data["limit"]
 
     def get_ordering(self, request: Request, queryset: QuerySet, view: Any) -> tuple[str, ...]:
         return tuple(map(str, queryset.query.order_by or queryset.model._meta.ordering or ["pk"]))

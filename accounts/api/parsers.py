@@ -14,6 +14,11 @@ class TooLarge(APIException):
     status_code = status.HTTP_413_REQUEST_ENTITY_TOO_LARGE
 
 
+def too_large() -> str:
+    message = _("The request is larger than the limit of %(size)d KiB.")
+    return message % {"size": settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 1024}
+
+
 class BoundedJSON(parsers.JSONParser):
     """DRF's own parser reads a body of any size, and deep nesting overflows the stack."""
 
@@ -21,9 +26,7 @@ class BoundedJSON(parsers.JSONParser):
         limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         body = stream.read(limit + 1)
         if len(body) > limit:
-            raise TooLarge(
-                _("The request is larger than the limit of %(size)d KiB.") % {"size": limit // 1024}
-            )
+            raise TooLarge(too_large())
         try:
             # Unlike the standard library, orjson also refuses NaN and halves of surrogate pairs.
             data = orjson.loads(body.removeprefix(codecs.BOM_UTF8))

@@ -1,6 +1,7 @@
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiExample, OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import mixins, status
 from rest_framework.decorators import action
@@ -13,6 +14,7 @@ from jobs import actions, preflight
 from jobs.access import visible_jobs
 from jobs.api import serializers
 from jobs.api.base import FindingsViewSet
+from jobs.findings import Finding
 from jobs.importers import import_text
 from jobs.models import Job
 from jobs.pages.exports import manifests_file, spec_file
@@ -78,12 +80,14 @@ class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, FindingsViewS
         request=JobSpec,
         parameters=[IDEMPOTENCY_KEY],
         examples=[SPEC_EXAMPLE],
-        responses={201: serializers.JobDetailSerializer, 400: ErrorsSerializer},
+        responses={201: serializers.SubmittedJobSerializer, 400: ErrorsSerializer},
     )
     def create(self, request: Request) -> Response:
         key = request.headers.get("Idempotency-Key", "").strip()
-        job = actions.submit(self.user, request.data, idempotency_key=key)
-        return Response(self.get_serializer(job).data, status.HTTP_201_CREATED)
+        warnings: list[Finding] = []
+        job = actions.submit(self.user, request.data, idempotency_key=key, warnings=warnings)
+        reply = serializers.SubmittedJobSerializer(job, context={"request": request, "warnings": warnings})
+        return Response(reply.data, status.HTTP_201_CREATED)
 
     @extend_schema(
         summary="Check a spec and preview its manifests",
@@ -171,7 +175,7 @@ class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, FindingsViewS
     def events(self, request: Request, job_id: str) -> Response:
         return self.paged(self.get_object().events.all(), serializers.EventSerializer)
 
-    @extend_schema(summary="Download a job's spec", responses={(200, YAML): str})
+    @extend_schema(summary="Download a job's spec", responses={(200, YAML): JobSpec})
     @action(["get"], detail=True)
     def spec(self, request: Request, job_id: str) -> HttpResponse:
         return spec_file(self.get_object())
@@ -179,7 +183,7 @@ class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, FindingsViewS
     @extend_schema(
         summary="Download manifests for kubectl apply",
         description="They run without the console. The values of secrets are placeholders.",
-        responses={(200, YAML): str, 400: ErrorsSerializer},
+        responses={(200, YAML): OpenApiTypes.ANY, 400: ErrorsSerializer},
     )
     @action(["get"], detail=True)
     def manifests(self, request: Request, job_id: str) -> HttpResponse:

@@ -92,6 +92,17 @@ class JobDetailSerializer(JobSerializer):
         fields = [*JobSerializer.Meta.fields, "instances"]
 
 
+class SubmittedJobSerializer(JobDetailSerializer):
+    warnings = serializers.SerializerMethodField(help_text="Pre-flight's. A repeated request has none.")
+
+    class Meta(JobDetailSerializer.Meta):
+        fields = [*JobDetailSerializer.Meta.fields, "warnings"]
+
+    @extend_schema_field(FieldErrorSerializer(many=True))
+    def get_warnings(self, _job: Job) -> list[dict[str, str]]:
+        return [finding.as_dict() for finding in self.context["warnings"]]
+
+
 class EventSerializer(serializers.ModelSerializer):
     attempt = serializers.IntegerField(source="attempt_number")
     message = serializers.CharField(source="reason")

@@ -4,27 +4,23 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
+from accounts.variables import size_of
 from jobs.findings import Finding, error, warning
 from jobs.kinds import KINDS
 from jobs.plan import Plan
+from jobs.render.variables import chosen, defaults
 from jobs.spec import Task
 from pools.snapshot import PoolSnapshot
 
 MAX_TEXT_OF_ALL_INSTANCES = 64 * 1024**2
-MAX_VARIABLE_BYTES = 256 * 1024
 
 
 def check_amount_of_text(plan: Plan) -> Iterator[Finding]:
     """Every pod carries its own copy of the command and the variables."""
-    spec, total = plan.spec, 0
-    for task in spec.tasks:
-        variables = sum(len(f"{name}={value}".encode()) for name, value in (spec.env | task.env).items())
-        if variables > MAX_VARIABLE_BYTES:
-            yield error(
-                "env", _("The variables exceed %(limit)d KiB in all."), limit=MAX_VARIABLE_BYTES // 1024
-            )
-            return
-        total += sum(variables + len(each.command) for each in plan.instances_in(task.pool))
+    total = 0
+    for task in plan.spec.tasks:
+        variables = size_of(defaults(plan.launch, task.pool) | chosen(plan.launch, task.pool))
+        total += sum(variables + len(each.command.encode()) for each in plan.instances_in(task.pool))
     if total > MAX_TEXT_OF_ALL_INSTANCES:
         message = _(
             "Over all instances, the command and variables exceed %(limit)d MiB. Move them into a file."

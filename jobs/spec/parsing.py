@@ -4,11 +4,13 @@ from django.utils.translation import gettext_lazy as _
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from accounts.variables import MAX_SET_BYTES, TOO_MANY_BYTES, size_of
 from jobs.findings import Finding, Invalid, error
 from jobs.spec.schema import JobSpec
 
 MAX_FINDINGS = 100
 REQUIRED = _("This field is required.")
+NOT_VALID = _("This value is not valid.")
 WHOLE_NUMBER = _("Enter a whole number.")
 YES_OR_NO = _("Enter true or false.")
 MAPPING = _("This must be a mapping of names to values.")
@@ -30,7 +32,7 @@ MESSAGES = {
     "greater_than_equal": _("Enter %(ge)s or more."),
     "less_than_equal": _("Enter %(le)s or less."),
     "less_than": _("Enter less than %(lt)s."),
-    "too_long": _("This is too long: the limit is %(max_length)s."),
+    "too_long": _("There can be at most %(max_length)s entries."),
     "string_too_long": _("This is too long: the limit is %(max_length)s characters."),
     "value_error": "%(error)s",
 }
@@ -38,14 +40,17 @@ MESSAGES = {
 
 def parse(data: object) -> JobSpec:
     try:
-        return JobSpec.model_validate(data)
+        spec = JobSpec.model_validate(data)
     except ValidationError as failure:
         raise Invalid(map(to_finding, failure.errors()[:MAX_FINDINGS])) from None
+    if any(size_of(spec.env | spec.secret_env | task.env) > MAX_SET_BYTES for task in spec.tasks):
+        raise Invalid([error("env", str(TOO_MANY_BYTES), limit=MAX_SET_BYTES // 1024)])
+    return spec
 
 
 def to_finding(details: ErrorDetails) -> Finding:
     path = ".".join(str(step) for step in details["loc"] if step != "[key]")
-    message = MESSAGES.get(details["type"])
-    if message is None:
-        return Finding(path, details["msg"])
-    return error(path, str(message), **details.get("ctx", {}))
+    values = details.get("ctx", {})
+    if "expected" in values:  # pydantic joins the last with an English "or".
+        values = {"expected": values["expected"].replace(" or ", ", ")}
+    return error(path, str(MESSAGES.get(details["type"], NOT_VALID)), **values)

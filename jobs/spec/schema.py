@@ -132,9 +132,7 @@ class JobSpec(Part):
     workspace: v.Name = ""
     federation: v.Name = ""
     env: v.Variables = {}
-    secret_env: dict[v.VariableName, v.Value | None] = Field(
-        {}, max_length=v.MAX_VARIABLES, description="Values are taken once, and read back as null."
-    )
+    secret_env: v.Secrets = Field({}, description="Values are taken once, and read back as null.")
     tasks: list[Task] = Field(min_length=1, max_length=32)
     priority: Annotated[int, Field(ge=-100, le=100), v.Whole] = 0
     port: Annotated[int, Field(ge=1024, le=65535), v.Whole] | None = None

@@ -9,12 +9,12 @@ from typing import Annotated, Any
 from django.utils.translation import gettext as _
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from accounts.variables import MAX_VARIABLES, NAME, RESERVED_PREFIX
 from pools import sizes
 
 MAX_INSTANCES = 4096
 MAX_TEXT_BYTES = 64 * 1024  # Linux refuses an argument or a variable of 128 KiB.
 MAX_LINE = 1024
-MAX_VARIABLES = 500
 YEAR = 366 * 24 * 3600
 
 
@@ -59,10 +59,17 @@ def not_boolean(value: Any) -> Any:
     return value
 
 
+def counted(variables: Any) -> Any:
+    """pydantic would check every entry of a mapping before it counted them."""
+    if isinstance(variables, dict) and len(variables) > MAX_VARIABLES:
+        raise ValueError(_("There can be at most %(limit)d variables.") % {"limit": MAX_VARIABLES})
+    return variables
+
+
 def variable_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+    if not NAME.fullmatch(name):
         raise ValueError(_("A variable's name has letters, digits and _, and does not start with a digit."))
-    if name.startswith("TRAINSHED_"):
+    if name.startswith(RESERVED_PREFIX):
         raise ValueError(_("Names that start with TRAINSHED_ are reserved."))
     return name
 
@@ -109,7 +116,10 @@ Image = Annotated[Word, AfterValidator(image_name)]
 SubPath = Annotated[Word, AfterValidator(sub_path)]
 MountPath = Annotated[Word, AfterValidator(mount_path)]
 VariableName = Annotated[Word, AfterValidator(variable_name)]
-Variables = Annotated[dict[VariableName, Value], Field(max_length=MAX_VARIABLES)]
+Variables = Annotated[dict[VariableName, Value], Field(max_length=MAX_VARIABLES), BeforeValidator(counted)]
+Secrets = Annotated[
+    dict[VariableName, Value | None], Field(max_length=MAX_VARIABLES), BeforeValidator(counted)
+]
 Cpu = Annotated[Word, quantity(sizes.parse_cpu, sizes.format_cpu)]
 Bytes = Annotated[Word, quantity(sizes.parse_bytes, sizes.format_bytes)]
 Whole = BeforeValidator(not_boolean)

@@ -3,6 +3,7 @@ from typing import Any
 
 from rest_framework import serializers
 
+from accounts.rewording import reword
 from pools import sizes, tolerations
 from pools.validators import MAX_CARDS
 
@@ -54,6 +55,13 @@ class Toleration(serializers.CharField):
 
     def to_representation(self, value: Any) -> str:
         return tolerations.write(value)
+
+
+class Sentence(serializers.CharField):
+    """Stored in English, and read in the caller's language."""
+
+    def to_representation(self, value: Any) -> str:
+        return reword(value)
 
 
 def words(**kwargs: Any) -> serializers.ListField:

@@ -3,7 +3,7 @@
 from rest_framework import serializers
 
 from pools import validators
-from pools.api.fields import SizeSerializer
+from pools.api.fields import Sentence, SizeSerializer
 
 
 class PullSecretSerializer(serializers.Serializer):
@@ -45,7 +45,7 @@ class LinkSerializer(serializers.Serializer):
     source = serializers.CharField()  # type: ignore[assignment]
     target = serializers.CharField()
     result = serializers.CharField(help_text="ok, failed or untested.")
-    detail = serializers.CharField()
+    detail = Sentence()
 
 
 class ConnectivitySerializer(serializers.Serializer):
@@ -55,5 +55,5 @@ class ConnectivitySerializer(serializers.Serializer):
     state = serializers.CharField(read_only=True, help_text="running, passed, failed or interrupted.")
     started_at = serializers.DateTimeField(read_only=True)
     addresses = serializers.DictField(child=serializers.CharField(), read_only=True)
-    problems = serializers.DictField(child=serializers.CharField(), read_only=True)
+    problems = serializers.DictField(child=Sentence(), read_only=True)
     links = LinkSerializer(many=True, read_only=True)

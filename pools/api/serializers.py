@@ -7,7 +7,7 @@ from accounts.api.variables import SecretVariablesField, VariablesField
 from accounts.bootstrap import DEFAULT_WORKSPACE
 from accounts.models import Workspace
 from pools.api.base import ChangeSerializer
-from pools.api.fields import ByName, SizeSerializer, Toleration, words
+from pools.api.fields import ByName, Sentence, SizeSerializer, Toleration, words
 from pools.capacity.usage import Usage, usage, usages
 from pools.kubeconfig import Kubeconfig, read_kubeconfig
 from pools.models import Federation, Flavor, Grant, Pool, Profile, Storage
@@ -42,6 +42,7 @@ class PoolSerializer(ChangeSerializer):
     declared_size = SizeSerializer(required=False, help_text="One declared node.")
     env = VariablesField()
     secret_env = SecretVariablesField()
+    problem = Sentence(read_only=True)
     add_ons = words(read_only=True)
     flavors = FlavorSerializer(many=True, read_only=True)
     cards_total = serializers.SerializerMethodField()

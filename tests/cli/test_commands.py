@@ -25,7 +25,7 @@ def test_login_checks_the_token_and_keeps_it_private(cli, console, tmp_path):
     assert "as admin" in cli("login", f" {console.url}/jobs/ ", input=f"{console.token}\r\n").stdout
     assert saved.stat().st_mode & 0o777 == 0o600
     assert "local" in [pool["name"] for pool in json.loads(cli("pools", "--json").stdout)]
-    assert ["local", "open"] in [line.split()[:2] for line in cli("pools").stdout.splitlines()]
+    assert ["local", "ready"] in [line.split()[:2] for line in cli("pools").stdout.splitlines()]
     cli("logout")
     cli("pools", exits=2)
 
@@ -39,9 +39,10 @@ def test_a_kept_token_is_not_sent_to_another_console(cli, console, monkeypatch):
 def test_follow_prints_the_log_of_uploaded_code_and_exits_with_the_result(trainshed, tmp_path):
     (tmp_path / "code/my lib").mkdir(parents=True)
     (tmp_path / "code/my lib/run.sh").write_text("echo 你好; exit 7")
-    (tmp_path / "job.yaml").write_text(spec("sh 'my lib/run.sh'"), encoding="utf-8-sig")
+    (tmp_path / "job.yaml").write_text(spec("sh 'my lib/run.sh'", image="a:1"), encoding="utf-8-sig")
     result = trainshed("submit", "job.yaml", "--code=code", "--follow", exits=1)
     assert result.stdout == "你好\n"
+    assert "Warning: tasks.0.image: The local pool ignores the image" in result.stderr
     assert "failed" in result.stderr.splitlines()[-1]
 
 

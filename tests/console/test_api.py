@@ -20,7 +20,7 @@ def test_a_submitted_job_can_be_read_listed_stopped_and_deleted(team):
     assert (job["name"], job["state"], job["pools"], job["cards"]) == ("图像分类 v2", "queued", ["gpu"], 16)
     assert job["reason"].endswith(".")
     assert job["spec"]["tasks"][0]["run_as_user"] == 1000
-    assert api.get(f"{JOBS}{job['id']}/").json() == job
+    assert api.get(f"{JOBS}{job['id']}/").json() | {"warnings": job["warnings"]} == job
     assert [each["id"] for each in api.get(JOBS).json()["results"]] == [job["id"]]
     assert [each["number"] for each in api.get(f"{JOBS}{job['id']}/attempts/").json()["results"]] == [1]
     assert api.get(f"{JOBS}{job['id']}/instances/?attempt=2").status_code == 404
@@ -57,6 +57,13 @@ def test_a_check_previews_manifests_and_creates_nothing(team):
     assert "tasks.0.command" in [each["field"] for each in report["warnings"]]
     assert [each["kind"] for each in report["manifests"]].count("Pod") == 2
     assert not Job.objects.exists()
+
+
+def test_a_submission_carries_the_warnings_of_its_check(team):
+    api, spec = api_client(team.member), gpu_spec({"instances": 2, "command": "torchrun --nnodes 4 train.py"})
+    warnings = api.post(JOBS, spec).json()["warnings"]
+    assert warnings == api.post(f"{JOBS}check/", spec).json()["warnings"]
+    assert "tasks.0.command" in [each["field"] for each in warnings]
 
 
 def test_an_idempotency_key_makes_one_job_for_each_user(team):

@@ -1,7 +1,3 @@
-from collections.abc import AsyncIterator, Iterator
-from typing import Any
-
-from asgiref.sync import sync_to_async
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
@@ -16,6 +12,7 @@ from accounts.api.errors import ErrorsSerializer
 from jobs.files.browsing import FileQuery, ListQuery, find_place
 from jobs.files.folders import NoSuchFile, Page, Unreadable
 from jobs.logs.api import JobView
+from jobs.logs.downloads import streamed
 
 
 class OutputItemSerializer(serializers.Serializer):
@@ -70,9 +67,6 @@ class OutputList(OutputView):
 
 
 class OutputFile(OutputView):
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        return super().perform_content_negotiation(request, force=True)  # Only errors are rendered.
-
     @extend_schema(
         summary="Download a file of a job's output",
         parameters=[FileQuery],
@@ -94,12 +88,5 @@ class OutputFile(OutputView):
             "Cache-Control": "no-store",
         }
         return StreamingHttpResponse(
-            _streamed(chunks), content_type=picture or "application/octet-stream", headers=headers
+            streamed(chunks), content_type=picture or "application/octet-stream", headers=headers
         )
-
-
-async def _streamed(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
-    """Under ASGI, Django would read a plain iterator into memory before it sent any."""
-    read = sync_to_async(lambda: next(chunks, b""))
-    while chunk := await read():
-        yield chunk

@@ -9,12 +9,14 @@ import click
 from portal.cli.client.api import ENDED, Api, job_path
 from portal.cli.client.output import json_option, local_time, plain, print_json, print_table, tell
 
-STATES = ("queued", "starting", "running", "stopping", *ENDED)
+STATES = ("active", "queued", "starting", "running", "stopping", *ENDED)
 PAGE_SIZE = 200
 
 
 @click.command("list")
-@click.option("--state", type=click.Choice(STATES, case_sensitive=False), multiple=True)
+@click.option(
+    "--state", type=click.Choice(STATES, case_sensitive=False), help="`active` is any unfinished one."
+)
 @click.option("--kind")
 @click.option("--pool")
 @click.option("--owner", help="A username.")
@@ -92,6 +94,5 @@ def pools(as_json: bool) -> None:
 
 
 def _pool_row(pool: dict[str, Any]) -> tuple[str, ...]:
-    state = "closed" if pool["closed"] else "open" if pool["reachable"] else "unreachable"
     cards = f"{pool['cards_free']} of {pool['cards_total']}" if pool["cards_total"] else "-"
-    return pool["name"], state, pool["profile"], cards, pool.get("problem", "")
+    return pool["name"], pool["state"], pool["profile"], cards, pool.get("problem", "")

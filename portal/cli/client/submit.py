@@ -97,7 +97,7 @@ def submit(
         return
 
     job = api.call("POST", "jobs/", json=spec, headers={"Idempotency-Key": idempotency_key})
-    for warning in job.get("warnings", ()):
+    for warning in job["warnings"]:
         tell(f"Warning: {describe(warning)}")
     tell(f"Submitted {job['name']}: {api.url}/{job_path(job['id'])}")
     if follow:

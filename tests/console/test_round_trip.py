@@ -3,9 +3,11 @@
 import pytest
 from django.core.exceptions import ValidationError
 from django.test import RequestFactory
+from django.utils import translation
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jobs.pages.wording import describe_duration
 from jobs.spec import JobSpec, Mount, RoleSettings, Task, parse
 from jobs.wizard.draft import Draft
 from jobs.wizard.fields import Duration
@@ -92,6 +94,8 @@ def test_a_spec_comes_back_from_the_page_as_it_went_in(team, spec):
 @given(st.integers(0, 10**8))
 def test_a_duration_reads_back_as_it_was_written(seconds):
     assert Duration().clean(Duration().to_input(seconds)) == seconds
+    with translation.override("zh-hans"):
+        assert Duration().clean(describe_duration(seconds)) == seconds
 
 
 @pytest.mark.parametrize("text", ["90", "1h 30", "-5m", "1,5h", "5ms", "h"])

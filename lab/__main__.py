@@ -31,8 +31,8 @@ def up() -> None:
         return
     if not (cgroups.MOUNT / "memory").is_dir():
         sys.exit("lab: needs cgroup v1")
-    build()
     down()
+    build()
     RUN.mkdir(mode=0o700)
     cgroups.create()
     namespaces = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from shlex import join, quote
@@ -14,6 +15,7 @@ from shlex import join, quote
 from lab.images import pack_layer
 from lab.layout import HOME, LAYERS, PROGRAMS
 from lab.shell import once, run, succeeds
+from lab.stores import stock
 
 SOURCE = Path(__file__).parents[1]
 DEBIAN_PACKAGES = [
@@ -121,7 +123,14 @@ def build() -> None:
         run(*install, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"}, stdout=subprocess.DEVNULL)
     once(HOME / "programs.recipe", inspect.getsource(install_programs), install_programs)
     sources = {tools: tools_sources(), console_base: ["docker/console.sh", "requirements.lock"]}
-    for fill in (busybox, hpc, tools, torch, mpi5, services, console_base):
-        scripts = [(SOURCE / name).read_text() for name in sources.get(fill, ())]
-        recipe = "".join([inspect.getsource(fill), *scripts])
-        once(LAYERS / f"{fill.__name__}.recipe", recipe, partial(_make_layer, fill))
+
+    def make(*fills: Callable[[Path], None]) -> None:
+        for fill in fills:
+            scripts = [(SOURCE / name).read_text() for name in sources.get(fill, ())]
+            recipe = "".join([inspect.getsource(fill), *scripts])
+            once(LAYERS / f"{fill.__name__}.recipe", recipe, partial(_make_layer, fill))
+
+    lanes = [(busybox, hpc, tools), (torch, mpi5, services), (console_base,)]  # conda's share one cache.
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(lambda lane: make(*lane), lanes))
+    stock()

@@ -32,9 +32,14 @@ def pack_layer(name: str, folder: Path) -> None:
 
 
 def load(node: Node, name: str, layers: list[str]) -> None:
-    """Makes lab/NAME:1 available on the node, unless it is already."""
+    """Makes lab/NAME:1 available on a running node, unless it is already."""
+    recipe = json.dumps(config_of(name, layers))
+    once(node.store / "loaded" / name, recipe, lambda: stream(node.socket, name, layers))
+
+
+def config_of(name: str, layers: list[str]) -> dict:
     command = ["sh", "-c", "trap 'exit 0' TERM; sleep 2147483647 & wait"] if name == "pause" else ["sh"]
-    config = {
+    return {
         "os": "linux",
         "architecture": "arm64" if platform.machine() == "aarch64" else "amd64",
         "config": {"Env": [f"PATH={SEARCH_PATH}"], "Cmd": command},
@@ -43,23 +48,22 @@ def load(node: Node, name: str, layers: list[str]) -> None:
             "diff_ids": [f"sha256:{(LAYERS / f'{layer}.sha256').read_text()}" for layer in layers],
         },
     }
-    once(node.store / "loaded" / name, json.dumps(config), lambda: _stream(node, name, layers, config))
 
 
-def _stream(node: Node, name: str, layers: list[str], config: dict) -> None:
+def stream(socket: Path, name: str, layers: list[str]) -> None:
     files = [f"{layer}.tar" for layer in layers]
     index = [{"RepoTags": [f"lab/{name}:1"], "Config": "image.json", "Layers": files}]
-    argv = ["ctr", "--address", str(node.socket), "--namespace", "k8s.io", "images", "import", "-"]
+    argv = ["ctr", "--address", str(socket), "--namespace", "k8s.io", "images", "import", "-"]
     with (
         subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as ctr,
         tarfile.open(fileobj=ctr.stdin, mode="w|") as archive,
     ):
         for file in files:
             archive.add(LAYERS / file, file)
-        for file, document in {"image.json": config, "manifest.json": index}.items():
+        for file, document in {"image.json": config_of(name, layers), "manifest.json": index}.items():
             content = json.dumps(document).encode()
             header = tarfile.TarInfo(file)
             header.size = len(content)
             archive.addfile(header, io.BytesIO(content))
     if ctr.returncode:
-        raise SystemExit(f"lab: containerd on {node.name} refused lab/{name}:1")
+        raise SystemExit(f"lab: containerd at {socket} refused lab/{name}:1")

@@ -6,7 +6,7 @@ import socket
 import sys
 from pathlib import Path
 
-from lab import cgroups, images
+from lab import cgroups
 from lab.layout import NODES, PROGRAMS, SHARED_DISK, Node
 from lab.shell import flags, run, start, succeeds, wait_for
 
@@ -106,8 +106,6 @@ def main(name: str) -> None:
     node.folder.mkdir()
     isolate(node)
     start_containerd(node)
-    for image, layers in images.IMAGES.items():
-        images.load(node, image, layers)
     proxy = flags(kubeconfig=node.cluster.node_kubeconfig, conntrack_max_per_core=0, oom_score_adj=0)
     start(f"{name}-proxy", "kube-proxy", *proxy)
     become_kubelet(node)

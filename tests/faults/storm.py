@@ -1,0 +1,108 @@
+"""Users submit and stop their jobs while the console's parts fail, one after another."""
+
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+
+import httpx
+import redis
+
+from tests.faults.workload import draw_orders
+from tests.harness.waiting import eventually
+
+PATIENCE = 600
+ROUNDS = 2
+# The next fault waits while more jobs than this have yet to start, so a slow machine gets the same storm.
+MAX_BACKLOG = 12
+
+
+class Storm:
+    def __init__(self, random, console, pool, postgres, proxy, journal):
+        self.random, self.console, self.pool, self.journal = random, console, pool, journal
+        self.postgres, self.proxy = postgres, proxy
+        self.orders = draw_orders(random)
+        self.job_ids = {}  # By name, as the console answered.
+        self.in_flight = defaultdict(list)  # By fault: the instances that ran each time it struck.
+        self.faults = {
+            **{f"kill {part}": partial(self._kill, part) for part in ("web", "worker", "watcher", "redis")},
+            "empty Redis": self._empty_redis,
+            "restart PostgreSQL": partial(self._stop_postgres, "fast"),
+            "crash PostgreSQL": partial(self._stop_postgres, "immediate"),
+            "cut the API server off": partial(self._disturb, proxy.cut),
+            "freeze the API server": partial(self._disturb, proxy.freeze),
+        }
+
+    def run(self):
+        schedule = [
+            name for _ in range(ROUNDS) for name in self.random.sample(list(self.faults), len(self.faults))
+        ]
+        with ThreadPoolExecutor(len(self.orders)) as threads:
+            users = []
+            for step, name in enumerate(schedule, 1):
+                eventually(partial(self._keeps_up, self.orders[: len(users)]), PATIENCE)
+                arriving = self.orders[len(users) : len(self.orders) * step // len(schedule)]
+                users += [threads.submit(self._use, order, self.random.random()) for order in arriving]
+                eventually(self.journal.running, PATIENCE)
+                time.sleep(self.random.uniform(0, 2))
+                self.in_flight[name].append(self.journal.running())
+                print(f"{time.strftime('%X')} {name}, with {len(self.in_flight[name][-1])} instances running")
+                self.faults[name](self.random.uniform(1, 5))
+            self.journal.announce_calm()
+            for user in users:
+                user.result()
+
+    def request(self, method, path, **options):
+        """As a careful client does: again and again, until the console answers."""
+
+        def answer():
+            with suppress(httpx.TransportError):
+                response = self.console.api.request(method, path, **options)
+                assert response.status_code < 500 and response.status_code != 429, response.text
+                return response
+
+        response = eventually(answer, PATIENCE, interval=0.5)
+        assert response.is_success, response.text
+        return response
+
+    def _keeps_up(self, submitted):
+        due = {order.name for order in submitted if order.stop != "at once" and not order.cards}
+        return len(due - self.journal.started()) <= MAX_BACKLOG
+
+    def _use(self, order, luck):
+        time.sleep(2 * luck)
+        key = {"Idempotency-Key": order.name}
+        for _ in range(2 if luck < 0.3 else 1):  # As if the first answer were lost.
+            job = self.request("POST", "jobs/", json=order.spec(self.pool), headers=key).json()
+        self.job_ids[order.name] = job["id"]
+        if order.stop == "running":
+            eventually(lambda: order.name in self.journal.started(), PATIENCE)
+            time.sleep(3 * luck)
+        if order.stop:
+            self.request("POST", f"jobs/{job['id']}/stop/")
+
+    def _kill(self, part, _seconds):
+        """`trainshed up` starts it again."""
+        eventually(partial(self.console.part, part), PATIENCE).kill()
+
+    def _empty_redis(self, seconds):
+        """Over and over, because it holds a message only for a moment."""
+
+        def emptied():
+            with suppress(redis.ConnectionError), redis.Redis.from_url(self.console.redis_url) as client:
+                return client.flushall()
+
+        for _ in range(int(20 * seconds)):
+            eventually(emptied, PATIENCE)
+            time.sleep(0.02)
+
+    def _stop_postgres(self, mode, seconds):
+        self.postgres.stop(mode)
+        time.sleep(seconds / 2)
+        self.postgres.start()
+
+    def _disturb(self, begin, seconds):
+        begin()
+        time.sleep(2 * seconds)
+        self.proxy.restore()

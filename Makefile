@@ -13,8 +13,10 @@ test: $(SETUP)
 	$(BIN)/pytest -m "not cluster" --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 # pg_virtualenv, from Debian's postgresql, runs a command beside a throwaway server.
+WITH_POSTGRES := TEST_DATABASE_URL=postgres:///postgres pg_virtualenv -t -o max_connections=400
+
 test-postgres: $(SETUP)
-	TEST_DATABASE_URL=postgres:///postgres pg_virtualenv -t -o fsync=off -o max_connections=400 $(MAKE) test
+	$(WITH_POSTGRES) -o fsync=off $(MAKE) test
 
 # Clusters named by LAB_KUBECONFIG_A and LAB_KUBECONFIG_B are used as they are. Otherwise the lab starts.
 WITH_CLUSTERS := $(if $(LAB_KUBECONFIG_A),,$(BIN)/python -m lab run)
@@ -23,7 +25,7 @@ test-cluster: $(SETUP)
 	$(WITH_CLUSTERS) $(BIN)/pytest -m cluster --numprocesses 2 --dist loadfile $(ARGS)
 
 bench: $(SETUP)
-	$(WITH_CLUSTERS) $(BIN)/python -m benchmarks $(ARGS)
+	$(WITH_CLUSTERS) env $(WITH_POSTGRES) -o fsync=on $(BIN)/python -m benchmarks $(ARGS)
 
 check: $(SETUP)
 	$(BIN)/ruff check

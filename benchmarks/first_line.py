@@ -7,11 +7,10 @@ namespace. kubectl creates a bare pod and asks for its log without pause until i
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import closing
-from pathlib import Path
 
+from benchmarks.consoles import running_console
 from benchmarks.report import figure, spread
 from tests.harness.cluster import Cluster
 from tests.harness.cluster_fixtures import registered_pool
@@ -55,10 +54,9 @@ def with_trainshed(console: Console, cluster: Cluster, instances: int) -> float:
 
 def main() -> bool:
     with (
-        tempfile.TemporaryDirectory() as folder,
         closing(Cluster("a")) as cluster,
-        closing(Console(Path(folder))) as console,
-        registered_pool(console.start(), cluster),
+        running_console() as console,
+        registered_pool(console, cluster),
     ):
         rounds = [
             (with_kubectl(cluster), with_trainshed(console, cluster, 1), with_trainshed(console, cluster, 2))

@@ -7,11 +7,10 @@ last, and is divided by the lines received, since kubectl stops at the first rot
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import closing
-from pathlib import Path
 
+from benchmarks.consoles import running_console
 from benchmarks.report import figure
 from tests.harness.cluster import Cluster
 from tests.harness.cluster_fixtures import registered_pool
@@ -59,10 +58,9 @@ def with_trainshed(console: Console, cluster: Cluster) -> tuple[float, bool]:
 
 def main() -> bool:
     with (
-        tempfile.TemporaryDirectory() as folder,
         closing(Cluster("a")) as cluster,
-        closing(Console(Path(folder))) as console,
-        registered_pool(console.start(), cluster),
+        running_console() as console,
+        registered_pool(console, cluster),
     ):
         rounds = [(*with_kubectl(cluster), *with_trainshed(console, cluster)) for _ in range(ROUNDS)]
     bare, received, ours, exact = zip(*rounds, strict=True)

@@ -16,6 +16,7 @@ import time
 from datetime import UTC, datetime
 
 import django
+import uvloop
 
 from benchmarks.report import figure
 
@@ -112,7 +113,7 @@ def main() -> bool:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     listener = socket.create_server(("127.0.0.1", 0), backlog=STREAMS)
     multiprocessing.get_context("fork").Process(target=serve, args=[listener], daemon=True).start()
-    seconds, cpu_seconds = asyncio.run(collect(*set_up(listener.getsockname()[1])))
+    seconds, cpu_seconds = uvloop.run(collect(*set_up(listener.getsockname()[1])))
     rate, megabytes = STREAMS * LINES / seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     figure("Lines for each second of the collector's CPU", f"{STREAMS * LINES / cpu_seconds:,.0f}")
     work = f"{STREAMS * LINES:,} lines over {STREAMS:,} streams, curves on"

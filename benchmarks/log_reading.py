@@ -6,13 +6,12 @@ page cache, as a running job's are. Each time is the median of whole HTTP reques
 
 import statistics
 import sys
-import tempfile
 import time
-from contextlib import closing
 from pathlib import Path
 
 from django.conf import settings
 
+from benchmarks.consoles import running_console
 from benchmarks.report import figure
 from jobs.logs.store import Source, Writer
 from tests.harness.console import Console
@@ -75,8 +74,8 @@ def download(console: Console, path: str, size: int) -> bool:
 
 
 def main() -> bool:
-    with tempfile.TemporaryDirectory() as folder, closing(Console(Path(folder))) as console:
-        job_id = console.start().shell(MAKE_JOB).strip()
+    with running_console() as console:
+        job_id = console.shell(MAKE_JOB).strip()
         size = write_log(console.data_dir / "logs" / job_id / "1")
         figure("The log", f"{size / 2**20:,.0f} MB, {RANKS:,} instances")
         logs = f"jobs/{job_id}/logs/"

@@ -8,14 +8,13 @@ time from stored to received. The viewers share the machine with the console.
 import asyncio
 import statistics
 import sys
-import tempfile
 import time
-from contextlib import AsyncExitStack, closing
-from pathlib import Path
+from contextlib import AsyncExitStack
 
 import orjson
 from websockets.asyncio.client import ClientConnection, connect
 
+from benchmarks.consoles import running_console
 from benchmarks.report import figure
 from tests.harness.console import Console
 
@@ -61,9 +60,9 @@ async def watch(console: Console, job_id: str, viewers: int) -> list[float]:
 
 def main() -> bool:
     results = []
-    with tempfile.TemporaryDirectory() as folder, closing(Console(Path(folder))) as console:
+    with running_console() as console:
         task = {"pool": "local", "command": COMMAND}
-        job_id = console.start().submit({"name": "viewers", "kind": "single", "tasks": [task]})
+        job_id = console.submit({"name": "viewers", "kind": "single", "tasks": [task]})
         console.wait(job_id, "running")
         for viewers, target in TARGETS_MS.items():
             delays = asyncio.run(watch(console, job_id, viewers))

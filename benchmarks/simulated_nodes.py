@@ -1,0 +1,197 @@
+"""Nodes without machines, on a real API server. Its scheduler places pods, and this module is their kubelet.
+
+A pod runs as soon as it is bound and prints a line every ten seconds, until it is told to end.
+"""
+
+import asyncio
+import base64
+import json
+import ssl
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Coroutine
+from contextlib import suppress
+from datetime import UTC, datetime
+from ipaddress import IPv4Address
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+import aiohttp
+import orjson
+from aiohttp import web
+
+from lab.layout import RUN
+from tests.harness.cluster import Cluster
+from tests.harness.console import Console
+from tests.harness.waiting import eventually
+
+MARK = "trainshed.example/simulated"
+ALLOCATABLE = {"cpu": "128", "memory": "1024Gi", "pods": "110", "nvidia.com/gpu": "8"}
+LINE_SECONDS = 10
+HEARTBEAT_SECONDS = 120  # The lab gives a node five minutes.
+
+
+def _stamp(seconds: float | None = None, pattern: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
+    return datetime.fromtimestamp(seconds or time.time(), UTC).strftime(pattern)
+
+
+class SimulatedNodes:
+    def __init__(self, cluster: Cluster, how_many: int) -> None:
+        self.cluster = cluster
+        self.names = [f"{cluster.namespace}-{number:04}" for number in range(how_many)]
+        self.running: dict[str, dict] = {}  # The container's status, by pod name.
+        self.log_streams = 0
+        self._pods = f"/api/v1/namespaces/{cluster.namespace}/pods"
+        self._started: dict[str, float] = {}
+        self._ended: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
+        self._addresses = (str(IPv4Address("10.250.0.1") + number) for number in count())
+        self._tasks: set[asyncio.Task] = set()
+        self._loop = asyncio.new_event_loop()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._call(self._start())
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self._call(self._stop())
+
+    def offer_to(self, console: Console, pool: str) -> None:
+        def usable_nodes() -> int:
+            return sum(node["usable"] for node in console.api.get(f"pools/{pool}/capacity/").json()["nodes"])
+
+        ours = {"node_selector": {MARK: self.cluster.namespace}, "tolerations": [MARK]}
+        console.post(
+            "pools/", {"name": pool, "profile": "nvidia", "kubeconfig": self.cluster.kubeconfig} | ours
+        )
+        eventually(lambda: usable_nodes() == len(self.names), interval=1)
+
+    def end(self, pod: str, exit_code: int = 0) -> None:
+        self._call(self._end(pod, exit_code))
+
+    def _call(self, work: Coroutine) -> None:
+        asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def _spawn(self, work: Coroutine) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _start(self) -> None:
+        config = json.loads(Path(self.cluster.admin_kubeconfig).read_text())
+        endpoint, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
+        authority = base64.b64decode(endpoint["certificate-authority-data"]).decode()
+        self._api = aiohttp.ClientSession(
+            endpoint["server"],
+            headers={"Authorization": f"Bearer {user['token']}"},
+            connector=aiohttp.TCPConnector(ssl=ssl.create_default_context(cadata=authority), limit=8),
+            timeout=aiohttp.ClientTimeout(),
+        )
+        port = await self._serve_logs()
+        await asyncio.gather(*(self._send("POST", "/api/v1/nodes", self._node(n, port)) for n in self.names))
+        self._spawn(self._beat())
+        self._spawn(self._watch_pods())
+
+    async def _stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        for ended in self._ended.values():
+            ended.set()
+        await self._send("DELETE", f"{self._pods}?gracePeriodSeconds=0")
+        await self._send("DELETE", f"/api/v1/nodes?labelSelector={MARK}={self.cluster.namespace}")
+        await self._api.close()
+        await self._server.cleanup()
+
+    async def _send(self, method: str, path: str, body: Any = None) -> None:
+        kind = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
+        async with self._api.request(method, path, json=body, headers={"Content-Type": kind}) as reply:
+            assert reply.ok or reply.status == 404, await reply.text()
+
+    def _node(self, name: str, port: int) -> dict:
+        labels = {MARK: self.cluster.namespace, "kubernetes.io/hostname": name, "kubernetes.io/arch": "amd64"}
+        status = {
+            "allocatable": ALLOCATABLE,
+            "capacity": ALLOCATABLE,
+            "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
+        }
+        return {
+            "metadata": {"name": name, "labels": labels},
+            "spec": {"taints": [{"key": MARK, "effect": "NoSchedule"}]},
+            "status": status | self._ready(),
+        }
+
+    def _ready(self) -> dict:
+        return {"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": _stamp()}]}
+
+    async def _beat(self) -> None:
+        while True:
+            for name in self.names:
+                await asyncio.sleep(HEARTBEAT_SECONDS / len(self.names))
+                await self._send("PATCH", f"/api/v1/nodes/{name}/status", {"status": self._ready()})
+
+    async def _watch_pods(self) -> None:
+        while True:  # A watch begins with every pod that there is.
+            async with self._api.get(f"{self._pods}?watch=true&fieldSelector=spec.nodeName!=") as reply:
+                async for line in reply.content:
+                    event = orjson.loads(line)
+                    if event["type"] in ("ADDED", "MODIFIED"):
+                        self._see_to(event["object"])
+
+    def _see_to(self, pod: dict) -> None:
+        name, spec = pod["metadata"]["name"], pod["spec"]
+        if "deletionTimestamp" in pod["metadata"]:
+            self.running.pop(name, None)
+            self._ended[name].set()
+            self._spawn(self._send("DELETE", f"{self._pods}/{name}?gracePeriodSeconds=0"))
+        elif name not in self._started:
+            self._started[name] = time.time()
+            self._spawn(self._run(name, spec["containers"][0]))
+        elif spec.get("activeDeadlineSeconds") == 1:
+            self._spawn(self._end(name, 143))
+
+    async def _run(self, pod: str, container: dict) -> None:
+        about = {"name": container["name"], "image": container["image"], "imageID": "", "restartCount": 0}
+        running = about | {"ready": True, "state": {"running": {"startedAt": _stamp()}}}
+        status = {"phase": "Running", "podIP": next(self._addresses), "containerStatuses": [running]}
+        await self._send("PATCH", f"{self._pods}/{pod}/status", {"status": status})
+        self.running[pod] = about
+
+    async def _end(self, pod: str, exit_code: int) -> None:
+        if about := self.running.pop(pod, None):
+            result = {"exitCode": exit_code, "startedAt": _stamp(self._started[pod]), "finishedAt": _stamp()}
+            ended = about | {"ready": False, "state": {"terminated": result}}
+            status = {"phase": "Failed" if exit_code else "Succeeded", "containerStatuses": [ended]}
+            await self._send("PATCH", f"{self._pods}/{pod}/status", {"status": status})
+            self._ended[pod].set()
+
+    async def _serve_logs(self) -> int:
+        application = web.Application()
+        application.router.add_get("/containerLogs/{namespace}/{pod}/{container}", self._log)
+        self._server = web.AppRunner(application, handler_cancellation=True, shutdown_timeout=1)
+        await self._server.setup()
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        tls.load_cert_chain(RUN / "server.crt", RUN / "server.key")
+        await web.TCPSite(self._server, "127.0.0.1", 0, ssl_context=tls, backlog=2048).start()
+        return self._server.addresses[0][1]
+
+    async def _log(self, request: web.Request) -> web.StreamResponse:
+        pod, response = request.match_info["pod"], web.StreamResponse()
+        await response.prepare(request)
+        self.log_streams += 1
+        try:
+            for step in count():
+                due = self._started[pod] + step * LINE_SECONDS
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._ended[pod].wait(), due - time.time())
+                if due > time.time() and self._ended[pod].is_set():
+                    break
+                stamp = _stamp(due, "%Y-%m-%dT%H:%M:%S.%f000Z")
+                await response.write(f"{stamp} step {step} loss {1 / (step + 1):.4f}\n".encode())
+        except ConnectionError:
+            pass  # The console has stopped.
+        finally:
+            self.log_streams -= 1
+        return response

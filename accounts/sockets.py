@@ -1,6 +1,7 @@
 """Base classes for WebSockets that live only as long as their user's access."""
 
 import asyncio
+import time
 from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
@@ -16,6 +17,7 @@ from accounts.models import User
 CLOSE_FORBIDDEN = 4403
 # Hints can be lost, so access is also checked by the clock.
 RECHECK_SECONDS = 30
+BURST = 3  # One event, such as a job's end, brings a few hints, and the last may be the one that matters.
 
 
 class UserSocket(AsyncWebsocketConsumer):
@@ -101,7 +103,7 @@ class UserSocket(AsyncWebsocketConsumer):
 
 
 class HintSocket(UserSocket):
-    """Says "changed" at once, then at most every `interval` seconds while hints keep coming."""
+    """Says "changed" at once, a few times in a row, and then every `interval` seconds while hints go on."""
 
     interval = 0.4
 
@@ -116,7 +118,10 @@ class HintSocket(UserSocket):
         self._announcer.cancel()
 
     async def _announce(self) -> None:
+        rested_at = 0.0
         while await self._changed.wait():
             self._changed.clear()
             await self.send("changed")
-            await asyncio.sleep(self.interval)
+            now = time.monotonic()
+            rested_at = max(rested_at, now) + self.interval
+            await asyncio.sleep(rested_at - now - (BURST - 1) * self.interval)

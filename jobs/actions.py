@@ -19,7 +19,6 @@ from jobs.plan import JOB_ID_PATTERN, new_job_id
 from jobs.preflight import Report, check
 from jobs.reasons import because
 from jobs.spec import FORMAT_VERSION
-from pools.models import Pool
 
 PRIORITIES = range(-100, 101)
 LONGEST_KEY = 200
@@ -42,8 +41,8 @@ def submit(
     if len(idempotency_key) > LONGEST_KEY or not idempotency_key.isprintable():
         message = _("An idempotency key is up to %(limit)d printable characters.")
         raise Invalid([error("", message, limit=LONGEST_KEY)])
-    job_id = job_id or new_job_id()
-    if earlier := _submitted_earlier(user, job_id, idempotency_key):
+    may_be_repeated, job_id = bool(job_id or idempotency_key), job_id or new_job_id()
+    if may_be_repeated and (earlier := _submitted_earlier(user, job_id, idempotency_key)):
         return earlier
     report = check(user, data, job_id, secrets_from)
     if report.errors:
@@ -129,7 +128,7 @@ def _create(user: User, report: Report, idempotency_key: str) -> Job:
         priority=spec.priority,
         reason_code="queued",
     )
-    job.pools.set(Pool.objects.filter(name__in=plan.launch.pools))
+    job.pools.add(*report.pools)
     Attempt.objects.create(job=job, launch=plan.launch.model_dump(mode="json"))
     timeline_event(job, because("submitted", user=user.username), State.QUEUED).save()
     audit.record(user, "job.submit", job, job.workspace)

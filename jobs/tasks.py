@@ -1,6 +1,7 @@
 """Celery's tasks. Each is short and may run twice, or not at all: the database says what is still to do."""
 
 import threading
+import time
 from datetime import datetime
 
 from celery import shared_task
@@ -16,6 +17,8 @@ from jobs.notifications import outbox
 from jobs.watcher import health
 from pools.models import Allocation, Pool
 
+PAUSE_PER_COST, LONGEST_PAUSE = 8, 2
+
 _admitting, _next_in_line = threading.Lock(), threading.Lock()
 
 
@@ -30,9 +33,16 @@ def admit() -> None:
         return  # A round that has not begun will see whatever called for this one.
     with _admitting:
         _next_in_line.release()
-        changed = admitter.admit()
+        started = time.thread_time()
+        _pass_on(admitter.admit())
+        # A round's cost grows with the jobs there are, so in a rush each round takes in more of them.
+        time.sleep(min(PAUSE_PER_COST * (time.thread_time() - started), LONGEST_PAUSE))
+
+
+def _pass_on(changed: list[str]) -> None:
     placed = Allocation.objects.filter(released_at=None).values("job_id")
-    for job_id in Job.objects.filter(state=State.QUEUED, pk__in=placed).values_list("pk", flat=True):
+    untold = Job.objects.filter(state=State.QUEUED, kicked_at=None, pk__in=placed)
+    for job_id in untold.values_list("pk", flat=True):
         kick(job_id)
     for workspace_id in set(Job.objects.filter(pk__in=changed).values_list("workspace_id", flat=True)):
         hint(f"jobs.{workspace_id}")

@@ -7,7 +7,7 @@
 #                              code/         files to copy into the working directory
 # $TRAINSHED_STATE (written):  exit          the command's exit code, once it has ended
 #                              env.sh        to be sourced by whatever joins the command later, such as a shell
-# $TRAINSHED_GATED             wait for the gate, then set the variables named in $TRAINSHED_LEADER_VARIABLES
+# $TRAINSHED_GATED             look at the gate every so many seconds, then set $TRAINSHED_LEADER_VARIABLES from it
 # $TRAINSHED_RETAIN_SECONDS    stay for so long after the command ends, or until SIGTERM
 
 control=${TRAINSHED_CONTROL:-/etc/trainshed}
@@ -119,7 +119,7 @@ if [ -n "${OUTPUT_DIR:-}" ] && ! { mkdir -p "$OUTPUT_DIR" 2>/dev/null && [ -w "$
 fi
 
 if [ -n "${TRAINSHED_GATED:-}" ]; then
-  while read_gate; [ -z "$gate$terminated" ]; do pause 0.2; done
+  while read_gate; [ -z "$gate$terminated" ]; do pause "$TRAINSHED_GATED"; done
   [ "$gate" != halt ] || finish 143
   for name in ${TRAINSHED_LEADER_VARIABLES:-}; do export "$name=$gate"; done
 fi

@@ -23,7 +23,7 @@ TIMEOUT = 10
 HEARTBEAT_SECONDS = 5
 RETRY_SECONDS = 2
 RIGHTS_RETRY_SECONDS = 30
-SHORTEST_PAUSE = 0.1
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 3
 
 
 async def monitor(pool: Pool, on_change: Callable[[], Awaitable[None]]) -> None:
@@ -35,6 +35,7 @@ class _Monitor:
     def __init__(self, pool: Pool, on_change: Callable[[], Awaitable[None]]) -> None:
         self.pool = pool
         self.on_change = on_change
+        self.recorded: str | None = None  # The pool's problem, as last written.
 
     async def run(self) -> None:
         while True:
@@ -42,6 +43,7 @@ class _Monitor:
                 await self._follow_until_lost()
             except Exception:
                 logger.exception("Monitoring the pool %s failed", self.pool)
+                self.recorded = None
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _follow_until_lost(self) -> None:
@@ -77,23 +79,27 @@ class _Monitor:
                 await asyncio.sleep(RIGHTS_RETRY_SECONDS if forbidden else RETRY_SECONDS)
 
     async def _publish(self, survey: Survey, changed: asyncio.Event) -> None:
+        published = None
         while await changed.wait():
             changed.clear()
             started = time.monotonic()
-            nodes = survey.nodes()
-            cost = time.monotonic() - started
-            if nodes is not None:
-                await self._store(nodes)
-                # On a large, busy cluster, leave most of the loop's time to the logs.
-                await asyncio.sleep(max(SHORTEST_PAUSE, 20 * cost))
+            if (nodes := survey.nodes()) is None:
+                continue
+            if nodes != published:
+                await self._store(published := nodes)
+            # On a large, busy cluster, leave most of the time to the logs.
+            await asyncio.sleep(min(max(SHORTEST_PAUSE, 10 * (time.monotonic() - started)), LONGEST_PAUSE))
 
     async def _store(self, nodes: list[Node] | None) -> None:
         if await database_sync_to_async(sources.store)(self.pool, nodes):
             await self._announce()
 
     async def _set_health(self, problem: str) -> None:
-        if await database_sync_to_async(record_health)(self.pool, problem):
-            await self._announce()
+        if problem != self.recorded:
+            is_news = await database_sync_to_async(record_health)(self.pool, problem)
+            self.recorded = problem
+            if is_news:
+                await self._announce()
 
     async def _announce(self) -> None:
         await self.on_change()

@@ -11,7 +11,9 @@ THREADS = 16
 
 def side_by_side(work: Callable[[Given], Result], items: Iterable[Given]) -> list[Result]:
     """Run network calls in threads, in the viewer's language. They must not use the database."""
-    language = translation.get_language()
+    items, language = list(items), translation.get_language()
+    if len(items) < 2:
+        return [work(item) for item in items]
 
     def translated(item: Given) -> Result:
         with translation.override(language):

@@ -16,6 +16,8 @@ API = "/api/"
 class RefuseNul(MiddlewareMixin):
     """PostgreSQL and the file system raise on a NUL, and no name or search can hold one."""
 
+    async_capable = False
+
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             return _refuse(request, _("The address holds a NUL character."))

@@ -112,7 +112,6 @@ MIDDLEWARE = [
     "portal.content_policy.ContentSecurityPolicy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
-    "portal.errors.RefuseNul",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -120,6 +119,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
+    # Last and synchronous, so that Django runs those above in one thread, without two hops for each.
+    "portal.errors.RefuseNul",
 ]
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2560 * 1024  # JSON, or a form without its files.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # The wizard posts four for each variable.

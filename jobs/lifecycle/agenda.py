@@ -58,7 +58,6 @@ def resend_lost(queue_read_up_to: datetime) -> None:
 def _send_for(jobs: QuerySet[Job]) -> None:
     now = timezone.now()
     job_ids = list(jobs.exclude(lease_until__gt=now).order_by().values_list("pk", flat=True)[:BATCH])
-    if job_ids:
-        Job.objects.filter(pk__in=job_ids).update(kicked_at=now)
-    for job_id in job_ids:
+    for job_id in job_ids:  # One at a time: locking several jobs in no order can deadlock.
+        Job.objects.filter(pk=job_id).update(kicked_at=now)
         send("reconcile", job_id)

@@ -19,6 +19,7 @@ from pools.models import Pool
 from pools.threads import side_by_side
 
 TIMEOUT_SECONDS = 10
+FEW_PODS = 8
 KUEUE_VERSIONS = ("kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1")
 
 
@@ -33,7 +34,7 @@ class KubernetesDriver:
         self.pods: dict[str, dict] = {}
 
     def observe(self) -> PoolView:
-        self.pods = {pod["metadata"]["name"]: pod for pod in self.cluster.list("v1", "Pod", self.labels)}
+        self.pods = {pod["metadata"]["name"]: pod for pod in self._read_pods()}
         sightings = {name: pod_to_sighting(pod, self.container) for name, pod in self.pods.items()}
         if self.plan.retention_seconds(self.pool.name):
             self._read_retained_results(sightings)
@@ -90,6 +91,16 @@ class KubernetesDriver:
             for api_version in KUEUE_VERSIONS:
                 with suppress(Refused):
                     self.cluster.delete(api_version, "Workload", object_name(self.plan, self.pool.name))
+
+    def _read_pods(self) -> list[dict]:
+        """To answer a list, the API server may have to read every pod of the namespace."""
+        names = [each.name for each in self.plan.instances_in(self.pool.name)]
+        if self.plan.operator or len(names) > FEW_PODS:
+            return self.cluster.list("v1", "Pod", self.labels)
+        found = side_by_side(lambda name: self.cluster.get("v1", "Pod", name), names)
+        return [
+            pod for pod in found if pod and self.labels.items() <= pod["metadata"].get("labels", {}).items()
+        ]
 
     def _create(self, manifest: dict) -> None:
         try:

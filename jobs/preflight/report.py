@@ -52,6 +52,7 @@ class Report(Findings):
     spec: JobSpec | None = None
     workspace: Workspace | None = None
     plan: Plan | None = None
+    pools: list[Pool] = field(default_factory=list)
     manifests: list[Manifest] = field(default_factory=list)
 
 
@@ -87,8 +88,8 @@ def check(user: User, data: object, job_id: str | None = None, secrets_from: Job
     except Invalid as invalid:
         return Report(findings=invalid.findings)
     spec, workspace, plan = drafted.spec, drafted.workspace, drafted.plan
-    report = Report(spec, workspace, plan, findings=drafted.findings)
     pools = [Pool.objects.get(name=task.pool) for task in spec.tasks]
+    report = Report(spec, workspace, plan, pools, findings=drafted.findings)
     if not report.errors:
         report.findings += [found for pool in pools for found in check_capacity(plan, workspace, pool)]
     report.findings += fill_secrets(spec, user, secrets_from)

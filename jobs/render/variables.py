@@ -4,6 +4,7 @@ from jobs.plan import JOB_KEY, Address, InstancePlan, Launch, Plan, Variables
 from jobs.render.storage import output_dir
 
 # The console ends a retained container. This margin only bounds one whose console is gone.
+FEW_INSTANCES = 16
 RETENTION_MARGIN_SECONDS = 600
 Layer = dict[str, str | Address | None]  # None stands for a secret.
 
@@ -57,7 +58,8 @@ def plain_variables(plan: Plan, instance: InstancePlan) -> Variables:
     if seconds := plan.retention_seconds(instance.pool):
         variables["TRAINSHED_RETAIN_SECONDS"] = str(seconds + RETENTION_MARGIN_SECONDS)
     if gated:
-        variables["TRAINSHED_GATED"] = "1"
+        # Each look forks a `sleep`, on nodes that are busy starting the job's other instances.
+        variables["TRAINSHED_GATED"] = "0.2" if len(plan.instances) <= FEW_INSTANCES else "2"
     if gated and from_gate:
         variables["TRAINSHED_LEADER_VARIABLES"] = " ".join(from_gate)
     for name in from_gate:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from math import inf
 
 from jobs.lifecycle.agenda import kick
 from jobs.models import Attempt
@@ -9,16 +10,20 @@ from jobs.watcher.loops import in_database, repeat
 
 # A pass reads every pod of its job, so its cost grows with them.
 PAUSE_PER_POD = 0.002
+# While a job's other pods are still pending, one more that starts is only progress to show.
+PROGRESS_PAUSE_PER_POD = 0.05
+LONGEST_PAUSE = 10
 
 
 class Kicker:
     def __init__(self) -> None:
-        self._owed: dict[str, int] = {}  # The number of pods, by job.
-        self._not_before: dict[str, float] = {}
+        self._owed: dict[str, float] = {}  # By job: the pause that must follow its last kick.
+        self._kicked_at: dict[str, float] = {}
         self._news = asyncio.Event()
 
-    def kick(self, job_id: str, pods: int = 1) -> None:
-        self._owed[job_id] = pods
+    def kick(self, job_id: str, pods: int = 1, only_progress: bool = False) -> None:
+        pause = min(pods * (PROGRESS_PAUSE_PER_POD if only_progress else PAUSE_PER_POD), LONGEST_PAUSE)
+        self._owed[job_id] = min(pause, self._owed.get(job_id, pause))
         self._news.set()
 
     async def kick_pool(self, name: str) -> None:
@@ -32,17 +37,22 @@ class Kicker:
         await self._news.wait()
         self._news.clear()
         now = time.monotonic()
-        self._not_before = {job_id: at for job_id, at in self._not_before.items() if at > now}
-        due = {job_id: self._owed.pop(job_id) for job_id in self._owed.keys() - self._not_before.keys()}
-        self._not_before |= {job_id: now + pods * PAUSE_PER_POD for job_id, pods in due.items()}
+        self._kicked_at = {job_id: at for job_id, at in self._kicked_at.items() if at > now - LONGEST_PAUSE}
+        waits = {
+            job_id: self._kicked_at.get(job_id, -inf) + pause - now for job_id, pause in self._owed.items()
+        }
+        due = [job_id for job_id, wait in waits.items() if wait <= 0]
+        for job_id in due:
+            del self._owed[job_id]
+            self._kicked_at[job_id] = now
         if self._owed:
-            soonest = min(self._not_before[job_id] for job_id in self._owed)
-            asyncio.get_running_loop().call_later(soonest - now, self._news.set)
+            asyncio.get_running_loop().call_later(min(waits[job_id] for job_id in self._owed), self._news.set)
         try:
-            await in_database(_kick_all, list(due))
+            if due:
+                await in_database(_kick_all, due)
         except Exception:
-            for job_id, pods in due.items():
-                self.kick(job_id, pods)
+            for job_id in due:
+                self.kick(job_id)
             raise
 
 

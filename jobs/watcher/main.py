@@ -17,7 +17,7 @@ from pools.installation import installation_id
 from pools.models import Pool
 from pools.monitor import monitor
 
-TICK_SECONDS = 0.5
+TICK_SECONDS = 1
 RECONNECT_SECONDS = 1
 EVENT_BATCH_SECONDS = 0.5
 ORPHAN_SECONDS = 300

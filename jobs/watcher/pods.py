@@ -19,6 +19,7 @@ class PodWatch:
         self.selector = f"{labels.selector(ours)},{labels.JOB}"
         self.known: dict[str, tuple[int, dict]] = {}  # By UID: the pod's fingerprint, and who it is.
         self.sizes: Counter[str] = Counter()
+        self.pending: dict[str, set[str]] = {}  # By job: the UIDs of its pending pods.
 
     async def follow(self) -> None:
         first_list = True
@@ -53,16 +54,33 @@ class PodWatch:
         elif self.known[uid][0] == mark:
             return
         self.known[uid] = mark, {"metadata": {name: metadata[name] for name in ("uid", "name", "labels")}}
-        self.kicker.kick(job_id, self.sizes[job_id])
+        phase = pod.get("status", {}).get("phase")
+        self._note_pending(job_id, uid, phase == "Pending")
+        healthy = phase in ("Pending", "Running") and "deletionTimestamp" not in metadata
+        if not _is_untouched(pod):
+            self.kicker.kick(job_id, self.sizes[job_id], only_progress=healthy and job_id in self.pending)
+
+    def _note_pending(self, job_id: str, uid: str, is_pending: bool) -> None:
+        uids = self.pending.pop(job_id, set())
+        (uids.add if is_pending else uids.discard)(uid)
+        if uids:
+            self.pending[job_id] = uids
 
     def _gone(self, pod: dict) -> None:
         job_id = pod["metadata"]["labels"][labels.JOB]
         self.collector.pod_gone(self.pool, pod)
+        self._note_pending(job_id, pod["metadata"]["uid"], False)
         self.kicker.kick(job_id, self.sizes[job_id])
         if self.known.pop(pod["metadata"]["uid"], None):
             self.sizes[job_id] -= 1
             if not self.sizes[job_id]:
                 del self.sizes[job_id]
+
+
+def _is_untouched(pod: dict) -> bool:
+    """As the reconciler made it, and saw it. Any scheduler's verdict adds a condition."""
+    status = pod.get("status", {})
+    return status.get("phase") == "Pending" and "conditions" not in status and not pod["spec"].get("nodeName")
 
 
 def fingerprint(pod: dict) -> int:

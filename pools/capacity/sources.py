@@ -4,6 +4,7 @@ from datetime import datetime
 
 from django.db.models import TextField
 from django.db.models.functions import Cast
+from django.utils import timezone
 from pydantic import TypeAdapter
 
 from pools.capacity import machine
@@ -36,16 +37,13 @@ def nodes_of(pools: Sequence[Pool]) -> dict[int, list[Node] | None]:
 
 
 def store(pool: Pool, seen: list[Node] | None) -> bool:
-    """Returns whether the stored view changed."""
+    """Returns False if there was no view and still is none."""
     view = NodeView.objects.filter(pool=pool)
-    stored = view.values_list("nodes", flat=True).first()
-    fresh = None if seen is None else NODE_LIST.dump_python(seen)
-    if fresh == stored:
-        return False
-    if fresh is None:
-        view.delete()
-    else:
-        NodeView.objects.update_or_create(pool=pool, defaults={"nodes": fresh})
+    if seen is None:
+        return bool(view.delete()[0])
+    fresh = NODE_LIST.dump_python(seen)
+    if not view.update(nodes=fresh, changed_at=timezone.now()):
+        NodeView.objects.create(pool=pool, nodes=fresh)
     return True
 
 

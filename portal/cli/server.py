@@ -1,8 +1,11 @@
 """The commands that run on the console's own machine."""
 
+import gc
 import os
 import socket
+import sys
 from contextlib import nullcontext
+from importlib import import_module
 
 import click
 
@@ -16,6 +19,18 @@ def load_django() -> None:
         django.setup()
     except (ImproperlyConfigured, OSError) as error:
         raise click.ClickException(str(error)) from error
+
+
+def load_for_serving(*modules: str) -> None:
+    """And tune Python for a process that lives long, and must answer quickly."""
+    load_django()
+    for module in modules:
+        import_module(module)
+    # A collection stops every thread: spare it what never goes, and start fewer.
+    gc.freeze()
+    gc.set_threshold(10_000)
+    # Beside a thread that computes, another waits this long after each query. The default is 5 ms.
+    sys.setswitchinterval(0.001)
 
 
 @click.command()
@@ -79,7 +94,7 @@ def web(host: str, port: int, fd: int | None) -> None:
     """Serve the pages, the API and the WebSockets."""
     from portal.launcher.web import listen, run_web
 
-    load_django()
+    load_for_serving("portal.asgi", "portal.urls")
     run_web(listen(host, port) if fd is None else socket.socket(fileno=fd))
 
 
@@ -87,7 +102,7 @@ def web(host: str, port: int, fd: int | None) -> None:
 @click.option("--threads", type=click.IntRange(1), default=16, show_default=True)
 def worker(threads: int) -> None:
     """Run the Celery worker, which starts and stops jobs."""
-    load_django()
+    load_for_serving("jobs.tasks")
     from portal.celery import run_worker
 
     run_worker(threads)
@@ -97,14 +112,13 @@ def worker(threads: int) -> None:
 @click.option("--alone", is_flag=True, hidden=True, help="Take no lease: `up` knows that there is no other.")
 def watcher(alone: bool) -> None:
     """Follow the pools' pods and logs, or stand by while another watcher does."""
-    load_django()
+    load_for_serving("jobs.management.commands.watch")  # Now, so that a standby takes over at once.
     from django.core.management import call_command
 
-    from jobs.management.commands import watch  # Loaded first, so that a standby takes over at once.
     from portal.launcher.standby import holding_lease
 
     with nullcontext() if alone else holding_lease("watcher"):
-        call_command(watch.Command())
+        call_command("watch")
 
 
 COMMANDS = [up, token, manage, serve]

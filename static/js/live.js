@@ -104,5 +104,6 @@ document.addEventListener("htmx:afterSwap", ({ target }) => {
 });
 
 document.addEventListener("htmx:afterSettle", followRegions);
+document.addEventListener("htmx:afterSettle", refreshStale);
 // Not sooner: until htmx has processed the page, nothing listens for `changed`.
 document.addEventListener("DOMContentLoaded", followRegions);

@@ -21,7 +21,7 @@ mkdir /run/trainshed/mpi-call-$$-$(date +%s) || exit 2
 ) || exit \$((\$? == 1 ? 2 : \$?))"
 
 # Without the console there is no gate, and the worker may not be up yet.
-tries=$((${TRAINSHED_GATED:-0} ? 5 : 300))
+if [ -n "${TRAINSHED_GATED:-}" ]; then tries=5; else tries=300; fi
 while :; do
   KUBECONFIG=/dev/null /opt/trainshed/bundles/mpi/kubectl exec "$pod" --container main -- /bin/sh -c "$remote"
   code=$?

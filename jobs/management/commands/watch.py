@@ -3,6 +3,7 @@ import signal
 from contextlib import suppress
 from typing import Any
 
+import uvloop
 from django.core.management.base import BaseCommand
 
 from accounts.hints import start_sender
@@ -15,7 +16,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         start_sender()
-        asyncio.run(watch())
+        uvloop.run(watch())  # asyncio's own loop fills a buffer of 256 KiB for each TLS connection.
 
 
 async def watch() -> None:

@@ -4,12 +4,15 @@ import asyncio
 import time
 from collections.abc import Iterable
 from importlib import import_module
+from io import BytesIO
 from typing import Any
 
 from channels.auth import get_user
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
+from django.core.handlers.asgi import ASGIRequest
+from django.utils import translation
 
 from accounts.hints import user_group
 from accounts.models import User
@@ -18,6 +21,11 @@ CLOSE_FORBIDDEN = 4403
 # Hints can be lost, so access is also checked by the clock.
 RECHECK_SECONDS = 30
 BURST = 3  # One event, such as a job's end, brings a few hints, and the last may be the one that matters.
+
+
+def _language_of(scope: dict[str, Any]) -> str:
+    """Django's middleware chooses it for pages only."""
+    return translation.get_language_from_request(ASGIRequest(scope | {"method": "GET"}, BytesIO()))
 
 
 class UserSocket(AsyncWebsocketConsumer):
@@ -61,9 +69,10 @@ class UserSocket(AsyncWebsocketConsumer):
         self._rechecks = asyncio.create_task(self._recheck_regularly())
         await self.on_open()
 
-    async def __call__(self, *args: Any, **kwargs: Any) -> None:
+    async def __call__(self, scope: Any, *args: Any) -> None:
         try:
-            await super().__call__(*args, **kwargs)
+            with translation.override(_language_of(scope)):
+                await super().__call__(scope, *args)
         finally:  # `disconnect` is skipped when a handler raises or Redis fails.
             await self._end()
 

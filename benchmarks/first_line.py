@@ -30,6 +30,7 @@ def with_kubectl(cluster: Cluster) -> float:
     def first_line() -> bytes:
         argv = cluster.kubectl_argv("logs", "--follow", "bare")
         with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as kubectl:
+            assert kubectl.stdout
             line = kubectl.stdout.readline()
             kubectl.kill()
         return line

@@ -31,6 +31,7 @@ def with_kubectl(cluster: Cluster) -> tuple[float, int]:
     with subprocess.Popen(
         cluster.kubectl_argv("logs", "--follow", "bare"), stdout=subprocess.PIPE
     ) as kubectl:
+        assert kubectl.stdout
         kubectl.stdout.readline()
         started = time.perf_counter()
         lines = 1 + kubectl.stdout.read().count(b"\n")

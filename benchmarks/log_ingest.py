@@ -14,11 +14,16 @@ import socket
 import sys
 import time
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import django
 import uvloop
 
 from benchmarks.report import figure
+
+if TYPE_CHECKING:  # Django is set up later.
+    from jobs.models import Job
+    from pools.models import Pool
 
 STREAMS = 1024
 LINES = int(sys.argv[1]) if sys.argv[1:] else 8000
@@ -84,7 +89,7 @@ def set_up(port: int) -> tuple:
     return pool, job, pods
 
 
-async def collect(pool, job, pods) -> tuple[float, float]:
+async def collect(pool: "Pool", job: "Job", pods: list[dict]) -> tuple[float, float]:
     from jobs.curves.tracker import Tracker
     from jobs.logs.collector import Collector
     from jobs.logs.store import Log, attempt_dir

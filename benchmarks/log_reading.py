@@ -45,7 +45,9 @@ def write_log(directory: Path) -> int:
     return size + len(b"The Needle\n")
 
 
-def timed(console: Console, work: str, target: int, rounds: int, path: str, lines: int, **query) -> bool:
+def timed(
+    console: Console, work: str, target: int, rounds: int, path: str, lines: int, **query: object
+) -> bool:
     taken = []
     for _ in range(rounds):
         started = time.perf_counter()

@@ -10,6 +10,7 @@ import statistics
 import sys
 import time
 from contextlib import AsyncExitStack
+from typing import Any
 
 import orjson
 from websockets.asyncio.client import ClientConnection, connect
@@ -43,7 +44,7 @@ async def view(socket: ClientConnection, cursor: int, since: float) -> list[floa
 async def watch(console: Console, job_id: str, viewers: int) -> list[float]:
     cookie = "; ".join(f"{name}={value}" for name, value in console.session().cookies.items())
     url = f"{console.url.replace('http', 'ws')}/ws/jobs/{job_id}/logs/"
-    options = {
+    options: dict[str, Any] = {
         "origin": console.url,
         "additional_headers": {"Cookie": cookie},
         "proxy": None,

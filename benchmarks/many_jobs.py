@@ -64,11 +64,11 @@ def turnover(console: Console, nodes: SimulatedNodes, job_ids: list[str]) -> Ite
 
 @contextmanager
 def signed_in_page(console: Console) -> Iterator[Page]:
-    cookies = [{"name": n, "value": v, "url": console.url} for n, v in console.session().cookies.items()]
+    cookies = console.session().cookies.items()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         context = browser.new_context(base_url=console.url)
-        context.add_cookies(cookies)
+        context.add_cookies([{"name": name, "value": value, "url": console.url} for name, value in cookies])
         yield context.new_page()
 
 

@@ -1,4 +1,4 @@
-"""Submit to all running with 128 real instances, against kubectl alone: python -m benchmarks.real_instances [ROUNDS]
+"""128 real instances from submit to running, against kubectl: python -m benchmarks.real_instances [ROUNDS]
 
 kubectl creates as many bare pods, of the same image and size, and watches until all of them run.
 The two take turns, each starting on an empty namespace.
@@ -38,7 +38,8 @@ def with_kubectl(cluster: Cluster) -> float:
     )
     argv = cluster.kubectl_argv("get", "pods", "--watch", "--field-selector=status.phase=Running", "-o=name")
     with subprocess.Popen(argv, stdout=subprocess.PIPE) as watch:
-        running = set()
+        assert watch.stdout
+        running: set[bytes] = set()
         while len(running) < INSTANCES:
             running.add(next(watch.stdout))
         seconds = time.perf_counter() - started

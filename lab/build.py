@@ -122,11 +122,11 @@ def build() -> None:
         install = ["apt-get", "install", "-qq", "--no-install-recommends", *DEBIAN_PACKAGES]
         run(*install, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"}, stdout=subprocess.DEVNULL)
     once(HOME / "programs.recipe", inspect.getsource(install_programs), install_programs)
-    sources = {tools: tools_sources(), console_base: ["docker/console.sh", "requirements.lock"]}
+    sources = {"tools": tools_sources(), "console_base": ["docker/console.sh", "requirements.lock"]}
 
     def make(*fills: Callable[[Path], None]) -> None:
         for fill in fills:
-            scripts = [(SOURCE / name).read_text() for name in sources.get(fill, ())]
+            scripts = [(SOURCE / name).read_text() for name in sources.get(fill.__name__, ())]
             recipe = "".join([inspect.getsource(fill), *scripts])
             once(LAYERS / f"{fill.__name__}.recipe", recipe, partial(_make_layer, fill))
 

@@ -1,7 +1,9 @@
+from django.apps.registry import Apps
 from django.db import migrations
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 
-def index_names(apps, schema_editor):
+def index_names(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """Without it, a search for part of a name reads every job. SQLite has no such index."""
     if schema_editor.connection.vendor == "postgresql":
         schema_editor.execute("CREATE EXTENSION IF NOT EXISTS pg_trgm")

@@ -3,8 +3,8 @@
 from jobs.plan import JOB_KEY, Address, InstancePlan, Launch, Plan, Variables
 from jobs.render.storage import output_dir
 
-# The console ends a retained container. This margin only bounds one whose console is gone.
 FEW_INSTANCES = 16
+# The console ends a retained container. This margin only bounds one whose console is gone.
 RETENTION_MARGIN_SECONDS = 600
 Layer = dict[str, str | Address | None]  # None stands for a secret.
 

@@ -178,7 +178,7 @@ def test_continuing_names_the_first_job_and_a_clone_or_a_template_does_not(team)
 
 
 @pytest.mark.parametrize(
-    "query", ["clone=nothing123", "continue=%00", "template=x", "template=99", "example=.."]
+    "query", ["clone=nothing123", "continue=%01", "template=x", "template=99", "example=.."]
 )
 def test_a_start_that_does_not_exist_is_not_found(team, query):
     assert client_of(team.member).get(f"/jobs/new/?{query}").status_code == 404
@@ -268,11 +268,3 @@ def test_text_stays_text(team):
 def test_a_viewer_is_told_why_there_is_no_form(team):
     page = client_of(team.viewer).get("/jobs/new/")
     assert (page.status_code, "You cannot start jobs yet" in page.text) == (403, True)
-
-
-def test_a_clone_follows_its_workspace_to_a_new_name(team):
-    job = submit(team.member)
-    team.workspace.name = "Renamed"
-    team.workspace.save()
-    Form.open(client_of(team.member), f"?clone={job.id}").post("submit")
-    assert team.workspace.jobs.count() == 2

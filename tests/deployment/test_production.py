@@ -38,7 +38,7 @@ call_command("check", deploy=True, fail_level="WARNING")
 logging.getLogger("jobs").warning("two\\nlines")"""
     result = trainshed(tmp_path, SAFE, "manage", "shell", "--no-imports", "--command", code)
     assert "no issues" in result.stdout, result.stderr
-    record = json.loads(result.stderr)
+    *_earlier, record = map(json.loads, result.stderr.splitlines())
     assert record.pop("time")
     assert record == {"level": "WARNING", "logger": "jobs", "message": "two\nlines"}
 

@@ -30,6 +30,12 @@ PROSE = """() => {
   for (const each of page.querySelectorAll("[placeholder*=' ']")) texts.push(each.placeholder);
   return texts;
 }"""
+OVERFLOW = """async () => {
+  for (const _frame of [1, 2]) await new Promise(requestAnimationFrame); // Charts follow their box a frame later.
+  const {scrollWidth} = document.documentElement;
+  const reaches = (part) => Math.abs(part.getBoundingClientRect().right - scrollWidth) < 2;
+  return [scrollWidth - innerWidth, [...document.body.querySelectorAll("*")].findLast(reaches)?.outerHTML.slice(0, 200)];
+}"""
 # Letters that touch a digit, a hyphen, a slash or an inner dot are part of a name or an address.
 WORD = re.compile(r"(?<![\w./:-])[A-Za-z]{2,}(?![\w/-]|[.:]\S)", re.ASCII)
 
@@ -59,6 +65,6 @@ def english(page, names):
 def sideways_overflow(page):
     wide = page.viewport_size
     page.set_viewport_size({"width": 390, "height": 800})
-    excess = page.evaluate("document.documentElement.scrollWidth - innerWidth")
+    excess, widest = page.evaluate(OVERFLOW)
     page.set_viewport_size(wide)
-    return [f"{excess} px too wide for a phone"] if excess > 0 else []
+    return [f"{excess} px too wide for a phone, at {widest}"] if excess > 0 else []

@@ -17,6 +17,13 @@ NAMES = {"English", "KB", "main", "master", "worker", socket.gethostname()}
 USERS_TEXT = {world.NAME, world.PRIVATE, "admin", "default", "local", "disk", "room", "accuracy", "lr"}
 OURS = {"name": world.NAME, "workspace": "default"}
 FAILING = {"pool": "local", "instances": 2, "command": "echo step=1 loss=0.5; exit 3"}
+FURNISH = """
+from accounts.models import AuditEntry, Token
+from tests.access import world
+world.build({server!r})
+Token.objects.update(name=world.NAME)
+AuditEntry.objects.filter(action="token.create").update(target=world.NAME)
+"""
 
 
 class Tour:
@@ -42,8 +49,7 @@ def furnished(start_console):
     with socket.socket() as never_listening:
         never_listening.bind(("127.0.0.1", 0))
         server = f"127.0.0.1:{never_listening.getsockname()[1]}"
-        name_tokens = "world.Token.objects.update(name=world.NAME)"
-        console.shell(f"from tests.access import world; world.build({server!r}); {name_tokens}")
+        console.shell(FURNISH.format(server=server))
         yield console
 
 

@@ -107,7 +107,8 @@ def test_a_member_sees_which_cards_are_taken_but_not_by_which_other_team(client,
         Allocation.objects.create(pool=pool, workspace=team, job_id=holder.job_id, attempt=1)
     client.force_login(member, "django.contrib.auth.backends.ModelBackend")
     page = client.get("/pools/gpu/")
-    assert page.context["rows"][0].cells[1:] == ["hidden"] * 2 + ["foreign"] * 3 + ["free"] * 2
+    tones = [tone.split("-")[0] for tone in page.context["rows"][0].cells]
+    assert tones == ["hidden"] * 2 + ["job"] + ["foreign"] * 3 + ["free"] * 2
     assert "a" * 10 in page.text
     assert not any(text in page.text for text in ("b" * 10, "rivals", "Keep jobs off"))
 

@@ -15,12 +15,11 @@ function lastFrames(text) {
 /** Rows of {line, lines, text, ranks}, where `line` is the first of its `lines`. */
 export function toRows(lines, fold) {
   const rows = [];
-  const latest = new Map(); // By rank: the row of its last line.
+  const latest = new Map(); // By rank and source: the row of its last line.
   const byText = new Map();
 
   // The first row that says the same, after this rank's last: folding never reorders a rank's own lines.
-  function twinOf(line, twins) {
-    const after = latest.get(line.rank)?.index ?? -1;
+  function twinOf(line, twins, after) {
     let twin;
     for (let at = twins.length - 1; at >= 0 && twins[at].index > after; at--) {
       if (Math.abs(twins[at].line.time - line.time) < FOLD_WITHIN_MS) twin = twins[at];
@@ -35,15 +34,16 @@ export function toRows(lines, fold) {
 
   for (const line of lines) {
     const finished = line.text.endsWith("\n");
-    let row = latest.get(line.rank);
-    if (row?.isBar && row.line.source === line.source) {
+    const speaker = line.rank + line.source;
+    let row = latest.get(speaker);
+    if (row?.isBar) {
       const text = lastFrames(row.text + line.text);
       if (rows.length - row.index > BAR_LEFT_BEHIND + latest.size) row = add(line, text);
       row.text = text;
     } else if (fold && finished) {
       const key = line.source + line.text.replace(TORCH_PREFIX, "");
       if (!byText.has(key)) byText.set(key, []);
-      row = twinOf(line, byText.get(key));
+      row = twinOf(line, byText.get(key), row?.index ?? -1);
       if (row) row.ranks.push(line.rank);
       else byText.get(key).push((row = add(line)));
     } else {
@@ -51,7 +51,7 @@ export function toRows(lines, fold) {
     }
     row.lines.push(line);
     row.isBar = !finished && row.text.includes("\r");
-    latest.set(line.rank, row);
+    latest.set(speaker, row);
   }
   return rows;
 }

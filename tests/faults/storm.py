@@ -12,10 +12,11 @@ import redis
 from tests.faults.workload import draw_orders
 from tests.harness.waiting import eventually
 
-PATIENCE = 600
+PATIENCE = 150
 ROUNDS = 2
 # The next fault waits while more jobs than this have yet to start, so a slow machine gets the same storm.
 MAX_BACKLOG = 12
+PROGRESS = "SELECT name, state, reason_code, kicked_at, lease_until FROM jobs_job WHERE name = ANY(%s)"
 
 
 class Storm:
@@ -68,7 +69,9 @@ class Storm:
 
     def _keeps_up(self, submitted):
         due = {order.name for order in submitted if order.stop != "at once" and not order.cards}
-        return len(due - self.journal.started()) <= MAX_BACKLOG
+        waiting = due - self.journal.started()
+        assert len(waiting) <= MAX_BACKLOG, self.postgres.rows(PROGRESS, list(waiting))
+        return True
 
     def _use(self, order, luck):
         time.sleep(2 * luck)

@@ -31,10 +31,11 @@ PROSE = """() => {
   return texts;
 }"""
 OVERFLOW = """async () => {
-  for (const _frame of [1, 2]) await new Promise(requestAnimationFrame); // Charts follow their box a frame later.
+  for (const _frame of [1, 2, 3]) await new Promise(requestAnimationFrame); // Charts follow their box later.
   const {scrollWidth} = document.documentElement;
   const reaches = (part) => Math.abs(part.getBoundingClientRect().right - scrollWidth) < 2;
-  return [scrollWidth - innerWidth, [...document.body.querySelectorAll("*")].findLast(reaches)?.outerHTML.slice(0, 200)];
+  const widest = [...document.body.querySelectorAll("*")].findLast(reaches);
+  return [scrollWidth - innerWidth, widest?.outerHTML.slice(0, 200)];
 }"""
 # Letters that touch a digit, a hyphen, a slash or an inner dot are part of a name or an address.
 WORD = re.compile(r"(?<![\w./:-])[A-Za-z]{2,}(?![\w/-]|[.:]\S)", re.ASCII)

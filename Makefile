@@ -4,25 +4,32 @@ SETUP := .venv/installed
 CATALOGS := $(wildcard locale/*/LC_MESSAGES/*.po)
 unexport PYTHONDONTWRITEBYTECODE # Tests start many processes, and each would compile the project again.
 
-.PHONY: run test test-postgres test-cluster check bench lock messages dist
+.PHONY: run test test-pages test-postgres test-cluster check bench lock messages dist
 
 run: $(SETUP)
 	$(BIN)/trainshed up $(ARGS)
 
+# Even two cores keep three busy, since many tests wait for a job.
+WORKERS ?= 3
+PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
+
 test: $(SETUP)
-	$(BIN)/pytest -m "not cluster" --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) -m "not cluster" --ignore tests/pages $(ARGS)
+
+test-pages: $(SETUP)
+	$(PYTEST) tests/pages $(ARGS)
 
 # pg_virtualenv, from Debian's postgresql, runs a command beside a throwaway server.
 WITH_POSTGRES := TEST_DATABASE_URL=postgres:///postgres pg_virtualenv -t -o max_connections=400
 
 test-postgres: $(SETUP)
-	$(WITH_POSTGRES) -o fsync=off $(MAKE) test
+	$(WITH_POSTGRES) -o fsync=off $(PYTEST) -m "database and not browser and not cluster" $(ARGS)
 
 # Clusters named by LAB_KUBECONFIG_A and LAB_KUBECONFIG_B are used as they are. Otherwise the lab starts.
 WITH_CLUSTERS := $(if $(LAB_KUBECONFIG_A),,$(BIN)/python -m lab run)
 
 test-cluster: $(SETUP)
-	$(WITH_CLUSTERS) $(BIN)/pytest -m cluster --numprocesses 2 --dist loadfile $(ARGS)
+	$(WITH_CLUSTERS) $(PYTEST) -m cluster $(ARGS)
 
 bench: $(SETUP)
 	$(WITH_CLUSTERS) env $(WITH_POSTGRES) -o fsync=on $(BIN)/python -m benchmarks $(ARGS)

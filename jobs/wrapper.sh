@@ -89,6 +89,8 @@ finish() {
   fi
   [ -z "$terminated" ] || signal_group
   [ -z "$relay" ] || end_relay
+  # At an exit, containerd drops the output that it has not read yet. That is where a traceback stands.
+  [ -z "${KUBERNETES_SERVICE_HOST:-}" ] || sleep 1
   exit "$1"
 }
 

@@ -98,6 +98,7 @@ def load(name: str, sources: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m lab", description="Two Kubernetes clusters for tests.")
     actions = parser.add_subparsers(dest="action", required=True)
+    actions.add_parser("build", help="install the lab's programs and build its images")
     actions.add_parser("up", help="build what is missing, and start the lab")
     actions.add_parser("down", help="end every process of the lab")
     for action, text in {"exec": "run a command in the lab's network", "run": "up, exec, down"}.items():
@@ -111,6 +112,9 @@ def main() -> None:
     os.environ["PATH"] += f":{layout.PROGRAMS}/bin:/usr/sbin"
 
     match arguments.action:
+        case "build":
+            if not init_pid():  # A running lab's stores are in use.
+                build()
         case "up":
             up()
         case "down":

@@ -12,7 +12,11 @@ from tests.harness.proxy import TcpProxy
 
 pytest_plugins = [f"tests.harness.{topic}_fixtures" for topic in ("console", "browser", "cluster")]
 
-CLUSTER_FIXTURES = {"cluster_a", "cluster_b", "new_cluster", "s3", "node_disk"}
+FIXTURES_BY_MARK = {
+    "cluster": {"cluster_a", "cluster_b", "new_cluster", "s3", "node_disk"},
+    "browser": {"browser"},
+    "database": {"db", "transactional_db", "console", "start_console"},
+}
 
 # A shell's background job ignores Ctrl-C, and the programs that tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -22,10 +26,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def pytest_collection_modifyitems(items):
     """A test's fixtures say what it needs, so no mark can be forgotten."""
     for item in items:
-        if CLUSTER_FIXTURES & set(item.fixturenames):
-            item.add_marker("cluster")
-        if "browser" in item.fixturenames:
-            item.add_marker("browser")
+        used = {*item.fixturenames, *("db" for _ in item.iter_markers("django_db"))}
+        for mark, fixtures in FIXTURES_BY_MARK.items():
+            if fixtures & used:
+                item.add_marker(mark)
 
 
 @pytest.fixture(scope="session")

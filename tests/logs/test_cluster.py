@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.lifecycle.runs import Run, task
+
 RANK_2_RAISES = """
 cat >/tmp/train.py <<'END'
 import torch, torch.distributed as dist
@@ -96,6 +98,13 @@ def test_a_burst_that_rotates_the_log_is_stored_whole(console, slow_jobs):
     console.wait(slow_jobs["burst"], "succeeded")
 
     assert console.final_logs(slow_jobs["burst"]).splitlines() == [LINE % (n + 1) for n in range(41_000)]
+
+
+def test_what_is_printed_just_before_an_exit_is_kept(console, pool_a):
+    """Bare pods that do this at the same moment lose thousands of lines."""
+    run = Run(console, task(pool_a, "seq 1 20000", instances=6))
+
+    assert [run.logs(rank=rank).count("\n") for rank in range(6)] == [20_000] * 6
 
 
 @pytest.mark.timeout(720)  # Six processes load PyTorch.

@@ -103,8 +103,10 @@ def web(host: str, port: int, fd: int | None) -> None:
 def worker(threads: int) -> None:
     """Run the Celery worker, which starts and stops jobs."""
     load_for_serving("jobs.tasks")
+    from jobs.watchdog import Watchdog
     from portal.celery import run_worker
 
+    Watchdog().start()
     run_worker(threads)
 
 

@@ -1,7 +1,7 @@
 """128 real instances from submit to running, against kubectl: python -m benchmarks.real_instances [ROUNDS]
 
-kubectl creates as many bare pods, of the same image and size, and watches until all of them run.
-The two take turns, each starting on an empty namespace.
+kubectl creates the job's exported manifests, and watches until every pod runs. To show what those manifests
+cost the nodes, it also creates as many bare pods. The three take turns, in a changing order.
 """
 
 import json
@@ -9,7 +9,10 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import closing
+
+import yaml
 
 from benchmarks.consoles import running_console
 from benchmarks.report import figure, spread
@@ -25,17 +28,25 @@ IMAGE, COMMAND = "lab/busybox:1", "sleep 3600"
 SIZE = {"cpu": "10m", "memory": "32Mi"}
 
 
-def with_kubectl(cluster: Cluster) -> float:
+def bare_pods() -> list[dict]:
     container = {"name": "main", "image": IMAGE, "command": ["sh", "-c", COMMAND]}
     spec = {"restartPolicy": "Never", "containers": [container | {"resources": {"requests": SIZE}}]}
-    pods = [
+    return [
         {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"bare-{rank}"}, "spec": spec}
         for rank in range(INSTANCES)
     ]
+
+
+def exported_manifests(console: Console) -> list[dict]:
+    latest = console.api.get("jobs/").json()["results"][0]
+    with closing(console.session()) as pages:
+        return list(yaml.safe_load_all(pages.get(f"/jobs/{latest['id']}/manifests/").text))
+
+
+def with_kubectl(cluster: Cluster, manifests: list[dict]) -> float:
+    listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests})
     started = time.perf_counter()
-    cluster.kubectl(
-        "create", "-f", "-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": pods})
-    )
+    cluster.kubectl("create", "-f", "-", input=listed)
     argv = cluster.kubectl_argv("get", "pods", "--watch", "--field-selector=status.phase=Running", "-o=name")
     with subprocess.Popen(argv, stdout=subprocess.PIPE) as watch:
         assert watch.stdout
@@ -44,7 +55,7 @@ def with_kubectl(cluster: Cluster) -> float:
             running.add(next(watch.stdout))
         seconds = time.perf_counter() - started
         watch.kill()
-    cluster.kubectl("delete", "pods", "--all", "--now", "--wait=false")
+    cluster.kubectl("delete", "-f", "-", "--now", "--wait=false", input=listed)
     return seconds
 
 
@@ -72,15 +83,23 @@ def main() -> bool:
         running_console() as console,
         registered_pool(console, cluster),
     ):
-        rounds = [
-            (settled(cluster, with_kubectl(cluster)), settled(cluster, with_trainshed(console, cluster)))
-            for _ in range(ROUNDS)
+        ways: list[Callable[[], float]] = [
+            lambda: with_trainshed(console, cluster),
+            lambda: with_kubectl(cluster, exported_manifests(console)),
+            lambda: with_kubectl(cluster, bare_pods()),
         ]
-    bare, ours = map(list, zip(*rounds, strict=True))
-    ratio = statistics.median(ours) / statistics.median(bare)
-    figure(f"kubectl alone, {INSTANCES} pods", spread(bare))
+        settled(cluster, ways[0]())  # Warms the nodes up, and leaves a job to export.
+        taken: dict[Callable[[], float], list[float]] = {way: [] for way in ways}
+        for first in range(ROUNDS):
+            for way in ways[first % 3 :] + ways[: first % 3]:
+                taken[way].append(settled(cluster, way()))
+    ours, same, bare = taken.values()
     figure(f"Trainshed, {INSTANCES} instances", spread(ours))
-    return figure("Against kubectl, medians", f"{ratio:.2f} times", f"{TARGET}", ratio <= TARGET)
+    figure("kubectl, the same job's manifests", spread(same))
+    figure("kubectl, bare pods", spread(bare))
+    figure("Against bare pods, medians", f"{statistics.median(ours) / statistics.median(bare):.2f} times")
+    ratio = statistics.median(ours) / statistics.median(same)
+    return figure("Against the same manifests, medians", f"{ratio:.2f} times", f"{TARGET}", ratio <= TARGET)
 
 
 if __name__ == "__main__":

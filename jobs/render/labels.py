@@ -6,6 +6,7 @@ from pools.labels import ATTEMPT, INSTALLATION, JOB, POOL
 ROLE = "trainshed/role"
 # Annotations, which the reconciler sets and the pod reads through the downward API.
 GATE = "trainshed/gate"
+GATED = "TRAINSHED_GATED"  # The variable that makes the wrapper wait for that annotation.
 COMMIT = "trainshed/commit"
 
 HALT = "halt"

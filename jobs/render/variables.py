@@ -1,6 +1,7 @@
 """An instance's variables, from the layers that set them. Each layer overrides those before it."""
 
 from jobs.plan import JOB_KEY, Address, InstancePlan, Launch, Plan, Variables
+from jobs.render.labels import GATED
 from jobs.render.storage import output_dir
 
 FEW_INSTANCES = 16
@@ -59,7 +60,7 @@ def plain_variables(plan: Plan, instance: InstancePlan) -> Variables:
         variables["TRAINSHED_RETAIN_SECONDS"] = str(seconds + RETENTION_MARGIN_SECONDS)
     if gated:
         # Each look forks a `sleep`, on nodes that are busy starting the job's other instances.
-        variables["TRAINSHED_GATED"] = "0.2" if len(plan.instances) <= FEW_INSTANCES else "2"
+        variables[GATED] = "0.2" if len(plan.instances) <= FEW_INSTANCES else "2"
     if gated and from_gate:
         variables["TRAINSHED_LEADER_VARIABLES"] = " ".join(from_gate)
     for name in from_gate:

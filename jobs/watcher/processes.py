@@ -9,6 +9,7 @@ from jobs.logs.collector import Collector
 from jobs.watcher.kicker import Kicker
 
 PAUSE = 0.1
+IDLE_PAUSE = 0.15  # More, while there is no instance.
 PAUSE_PER_PROCESS = 0.005
 
 
@@ -33,7 +34,7 @@ class ProcessWatch:
             if now != before:
                 self.kicker.kick(job_id)
         self.known = found
-        await asyncio.sleep(len(found) * PAUSE_PER_PROCESS)
+        await asyncio.sleep(len(found) * PAUSE_PER_PROCESS or IDLE_PAUSE)
 
 
 def _condition(folder: Path) -> tuple[bool, ...] | None:

@@ -14,6 +14,7 @@ from jobs.logs.collector.followers import PodFollower
 from jobs.logs.collector.splitter import GAP_NOTE, MAX_LINE_BYTES
 from jobs.logs.store import Log, Source, attempt_dir
 from jobs.plan import new_job_id
+from jobs.render.labels import GATE, GATED
 from pools.kube import Refused, Unreachable
 from tests.logs.helpers import NOON, SECOND, stored
 
@@ -148,6 +149,26 @@ async def test_a_rotation_during_an_outage_is_marked(kubelet):
 
 async def test_a_head_that_was_rotated_away_is_marked(kubelet):
     assert await kubelet.play([stamped(60, b"much later\n")]) == GAP_NOTE + b"much later\n"
+
+
+@pytest.mark.parametrize(("state", "gate"), [("running", {GATE: "10.0.0.1"}), ("terminated", {})])
+async def test_a_pod_at_its_gate_is_read_only_once_it_passes_or_ends(kubelet, eventually, state, gate):
+    def gated(state, annotations):
+        made = pod(state)
+        made["spec"]["containers"][0]["env"] = [{"name": GATED, "value": "2"}]
+        made["metadata"]["annotations"] = annotations
+        return made
+
+    kubelet.scripts, follower = [[HELLO, STALL]], PodFollower(lambda: kubelet, "pod")
+    follower.update(gated("running", {}))
+    async with Desk(Mock()).open(kubelet.job_id, 1) as log:
+        following = asyncio.create_task(follower.follow(log, 0))
+        await asyncio.sleep(0.05)
+        assert not kubelet.asked
+        follower.update(gated(state, gate))
+        await asyncio.to_thread(eventually, lambda: kubelet.asked, 10, 0.01)
+        following.cancel()
+        await asyncio.wait([following])
 
 
 async def test_a_pod_that_goes_unread_is_marked(kubelet):

@@ -18,6 +18,7 @@ from jobs.logs.collector.container import ContainerLog, Outcome
 from jobs.logs.collector.desk import OpenLog
 from jobs.logs.collector.splitter import Splitter
 from jobs.logs.store import Mark, Source
+from jobs.render.labels import GATE, GATED
 from pools.kube import AsyncCluster, ClusterError
 
 READ_BYTES = 256 * 1024
@@ -106,6 +107,12 @@ def _free_start(file: BinaryIO, size: int) -> None:
             start.madvise(mmap.MADV_REMOVE)
 
 
+def _waits_at_gate(pod: dict) -> bool:
+    """Then it has nothing to say, and a stream would slow the nodes that are starting its peers."""
+    is_gated = any(each["name"] == GATED for each in pod["spec"]["containers"][0].get("env", ()))
+    return is_gated and GATE not in pod["metadata"].get("annotations", {})
+
+
 class PodFollower(Follower):
     """Reads a pod's init containers, in order, and then the first of its containers."""
 
@@ -133,7 +140,8 @@ class PodFollower(Follower):
         status = pod.get("status", {})
         for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
             state = container.get("state", {})
-            if "running" in state or state.get("terminated", {}).get("startedAt"):
+            runs = "running" in state and not (container["name"] == self._container and _waits_at_gate(pod))
+            if runs or state.get("terminated", {}).get("startedAt"):
                 self._started.add(container["name"])
             if "terminated" in state:
                 self._ended.add(container["name"])

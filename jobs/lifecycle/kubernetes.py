@@ -80,23 +80,30 @@ class KubernetesDriver:
 
     def delete(self, force: bool) -> None:
         # Last made, first deleted: an operator's resource must go before the pods that it would bring back.
-        kinds = {
-            (each["apiVersion"], each["kind"]): 0 for each in reversed(render(self.plan, self.pool.name))
-        }
-        for api_version, kind in kinds | {("v1", "Pod"): 0}:
-            with suppress(Refused):  # What may not be deleted here could not have been created either.
-                self.cluster.delete_all(api_version, kind, self.labels, grace_seconds=0 if force else 1)
+        grace = 0 if force else 1
+        # What may not be deleted here could not have been created either.
+        for each in reversed(render(self.plan, self.pool.name)):
+            if each["kind"] != "Pod" or self._has_few_pods:
+                with suppress(Refused):
+                    self.cluster.delete(each["apiVersion"], each["kind"], each["metadata"]["name"], grace)
+        if not self._has_few_pods:
+            with suppress(Refused):
+                self.cluster.delete_all("v1", "Pod", self.labels, grace)
         if self.pool.gang == "kueue" and not self.plan.operator:
             # Until its Workload goes, Kueue keeps a group's quota, and its finalizers on the pods.
             for api_version in KUEUE_VERSIONS:
                 with suppress(Refused):
                     self.cluster.delete(api_version, "Workload", object_name(self.plan, self.pool.name))
 
+    @property
+    def _has_few_pods(self) -> bool:
+        """These go by name: for a label, the API server may have to read every pod of the namespace."""
+        return not self.plan.operator and len(self.plan.instances_in(self.pool.name)) <= FEW_PODS
+
     def _read_pods(self) -> list[dict]:
-        """To answer a list, the API server may have to read every pod of the namespace."""
-        names = [each.name for each in self.plan.instances_in(self.pool.name)]
-        if self.plan.operator or len(names) > FEW_PODS:
+        if not self._has_few_pods:
             return self.cluster.list("v1", "Pod", self.labels)
+        names = [each.name for each in self.plan.instances_in(self.pool.name)]
         found = side_by_side(lambda name: self.cluster.get("v1", "Pod", name), names)
         return [
             pod for pod in found if pod and self.labels.items() <= pod["metadata"].get("labels", {}).items()

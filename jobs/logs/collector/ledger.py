@@ -6,7 +6,7 @@ from django.db import transaction
 
 from accounts.hints import hint
 from jobs.lifecycle.agenda import kick
-from jobs.models import Attempt, Instance
+from jobs.models import Attempt, Instance, Job, State
 from jobs.states import ENDED_INSTANCE_STATES
 from pools.models import Pool
 
@@ -56,7 +56,10 @@ def owed(released_too: bool) -> dict[Key, Owed]:
 @transaction.atomic
 def record_drained(instance_ids: dict[Key, int]) -> None:
     # Jobs are locked before their instances, as the reconciler does, or PostgreSQL deadlocks.
-    for job_id in sorted({key.job_id for key in instance_ids}):
+    job_ids = sorted({key.job_id for key in instance_ids})
+    for job_id in job_ids:
         kick(job_id)
+    ending = Job.objects.filter(pk__in=job_ids).exclude(state=State.RUNNING)
+    for job_id in ending.values_list("pk", flat=True):
         hint(f"job.{job_id}")  # The diagnosis on its page may change.
     Instance.objects.filter(pk__in=instance_ids.values()).update(logs_drained=True)

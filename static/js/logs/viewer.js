@@ -145,5 +145,9 @@ addEventListener("hashchange", () => summary && showAddress());
 document.addEventListener("click", ({ target }) => {
   if (summary && target.closest("a")?.getAttribute("href") === location.hash) showAddress();
 });
-parts.job.addEventListener("changed", refreshSummary);
+let summaryTimer; // The job's state, at the top of the page, is fetched first.
+parts.job.addEventListener("changed", () => {
+  clearTimeout(summaryTimer);
+  summaryTimer = setTimeout(refreshSummary, 250);
+});
 refreshSummary();

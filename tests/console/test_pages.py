@@ -183,5 +183,5 @@ def test_a_pools_recent_failures_are_counted_in_jobs_by_node(team):
     add_instances(submit(team.member), 1, node="n2", finished_at=now - timedelta(days=8), **failed)
     page = client_of(team.admin).get("/pools/gpu/failures/").text
     assert re.search(r">n1<.*>2<.*Xid 79", page, re.DOTALL)
-    assert "n2" not in page
+    assert ">n2<" not in page
     assert client_of(team.member).get("/pools/gpu/failures/").status_code == 403

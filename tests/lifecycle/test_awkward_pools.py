@@ -91,7 +91,7 @@ def test_a_job_outlasts_its_pools_credentials(console, new_cluster, new_pool):
     run.says("Every instance is running")
     run.ask("stop")
     assert run.released()["state"] == "stopped"
-    assert run.logs().count("up") == 1
+    assert run.logs().count("up\n") == 1
 
 
 def test_where_pods_may_not_be_changed_a_job_still_stops_and_a_gated_one_fails(

@@ -88,7 +88,7 @@ def test_a_pod_that_is_evicted_or_deleted_is_a_disruption_and_never_comes_back(r
     assert f"disrupted: {evicted.instance(1)['name']} was evicted" in evicted.released()["reason"]
     assert evicted.states() == ["stopped", "failed", "stopped"]
     assert f"disrupted: {deleted.instance(0)['name']} was deleted" in deleted.released()["reason"]
-    assert deleted.logs().count("up") == 2
+    assert deleted.logs().count("up\n") == 2
     assert cluster_a.leftovers(evicted.id) == cluster_a.leftovers(deleted.id) == []
 
 
@@ -123,7 +123,7 @@ def test_a_refusal_reaches_the_job_and_its_first_pod_is_removed(console, new_clu
     run = Run(console, task(new_pool(cluster), FOREVER, 2))
     job = run.released()
     assert job["state"] == "failed" and "exceeded quota: one-pod" in job["reason"]
-    assert "up" not in run.logs()
+    assert "up\n" not in run.logs()
     assert cluster.leftovers(run.id) == []
 
 

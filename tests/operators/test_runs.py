@@ -49,7 +49,7 @@ def test_the_operators_pods_run_with_our_variables(console, cluster_a, pools, ev
 def test_stop_reaches_the_commands(console, cluster_a, pools, eventually):
     command = "trap 'echo saved; exit' TERM; echo up; sleep 600 & wait"
     job = console.submit(spec(pools["pytorchjob"], "stopped", command, 2))
-    eventually(lambda: console.logs(job).count("up") == 2)
+    eventually(lambda: console.logs(job).count("up\n") == 2)
     console.api.post(f"jobs/{job}/stop/")
     console.wait(job, "stopped")
     assert console.final_logs(job).count("saved") == 2
@@ -58,10 +58,10 @@ def test_stop_reaches_the_commands(console, cluster_a, pools, eventually):
 
 def test_a_pod_that_the_operator_brings_back_runs_nothing(console, cluster_a, pools, eventually):
     job = console.submit(spec(pools["pytorchjob"], "evicted", "echo up; sleep 600", 2))
-    eventually(lambda: console.logs(job).count("up") == 2)
+    eventually(lambda: console.logs(job).count("up\n") == 2)
     cluster_a.kubectl("delete", "pod", f"evicted-{job}-1-worker-0", "--now")
     assert "worker-0" in console.wait(job, "failed")["reason"]
-    assert console.final_logs(job).count("up") == 2
+    assert console.final_logs(job).count("up\n") == 2
     assert_nothing_is_left(cluster_a, job, eventually)
 
 

@@ -126,10 +126,12 @@ async def _follow(kind: str, events: AsyncGenerator, survey: Survey, changed: as
 
 
 async def _until_one_fails(*steps: Coroutine) -> None:
-    """Not a TaskGroup: before Python 3.13, an inner one that is failing swallows the outer one's cancel."""
+    """Neither `gather` nor a TaskGroup: both can swallow a cancel that comes just as a step fails."""
     tasks = [asyncio.create_task(step) for step in steps]
     try:
-        await asyncio.gather(*tasks)
+        ended, _running = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
+        for task in ended:
+            task.result()
     finally:
         for task in tasks:
             task.cancel()

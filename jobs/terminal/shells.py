@@ -49,7 +49,8 @@ class LocalShell:
         while True:
             # A program left in the background keeps the terminal open after the shell has ended.
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._ready(writing=False), 1)
+                async with asyncio.timeout(1):
+                    await self._ready(writing=False)
             try:
                 data = os.read(self._terminal, READ_BYTES)
             except BlockingIOError:

@@ -90,3 +90,12 @@ def test_a_stop_gives_the_script_and_its_tasks_time_to_save_and_a_signal_is_repo
     assert "went on" not in output
     assert "prepared by 1000" in output_of(console, killed, "failed")
     assert "SIGKILL" in console.job(killed)["reason"]
+
+
+def test_a_program_may_finish_saving_when_slurm_ends_the_script_before_the_instance_is_stopped(
+    console, pool_a
+):
+    saver = "bash -c 'trap \"sleep 4; echo saved; exit\" TERM; scancel $SLURM_JOB_ID; sleep 600 & wait'"
+    job_id = console.submit(job("slurm", pool_a, f"#!/bin/bash\n{saver} &\nwait", {"instances": 1}))
+
+    assert "saved\n" in output_of(console, job_id, "failed")

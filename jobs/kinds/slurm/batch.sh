@@ -60,8 +60,11 @@ await_result() {
   done
   state=$1 signal=$(($2 % 128))
   code=$((signal ? 128 + signal : $2 / 256))
+  case $state in COMPLETED | FAILED) exit $code ;; esac
+  # Slurm has sent SIGTERM, but waits only for the programs that it still knows of.
+  waited=0
+  while job_has_processes && [ $((waited += 1)) -le "$grace" ]; do pause 1; done
   case $state in
-    COMPLETED | FAILED) exit $code ;;
     TIMEOUT) say "The script reached the limit of its #SBATCH --time line." ;;
     *) say "Slurm ended the script: $state." ;;
   esac

@@ -65,6 +65,7 @@ def job_settings(plan: Plan, submission: Submission) -> str:
         "master": master.name,
         "worker_stem": f"{plan.name}-worker-",
         "workers": len(workers),
+        "grace": plan.spec.stop_grace_seconds,
         "cards": workers[0].size.accelerators,
         "card_flags": "no_gpu_env" if on_ascend else "nvidia_gpu_env",
         "folder": options.get("chdir", "."),

@@ -68,9 +68,10 @@ outlast_full_disk='while (sysread(STDIN, $_, 65536)) {
 
 relay_through() {
   mkfifo "$state/pipe" 2>/dev/null || return 0
-  (trap '' TERM INT && PERL_BADLANG=0 PERL5OPT= PERL_UNICODE=0 exec "$@") <"$state/pipe" &
+  exec 9<>"$state/pipe" # Or opening either end would wait for the other, and fail on a signal.
+  (trap '' TERM INT && PERL_BADLANG=0 PERL5OPT= PERL_UNICODE=0 exec "$@") <"$state/pipe" 9>&- &
   relay=$!
-  exec >"$state/pipe" 2>&1
+  exec >"$state/pipe" 2>&1 9>&-
 }
 
 # Something that the command left running may keep the pipe open.

@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -48,10 +49,14 @@ def test_the_command_waits_at_the_gate_for_the_leaders_address(start, tmp_path):
     assert joined == "192.0.2.7\n"
 
 
-def test_a_stop_at_the_gate_runs_nothing(start):
-    process = start("echo ran", TRAINSHED_GATED="1")
-    process.terminate()
-    assert (process.communicate()[0], process.returncode) == ("", 143)
+def test_a_stop_at_the_gate_runs_nothing_whichever_step_it_interrupts(start, tmp_path):
+    for microseconds in range(0, 3000, 50):
+        (tmp_path / "pipe").unlink(missing_ok=True)
+        process = start("echo ran", TRAINSHED_GATED="1")
+        time.sleep(microseconds / 1e6)
+        process.terminate()
+        assert process.wait() == 143
+        assert process.communicate()[0] == ""
 
 
 def test_the_wrapper_outlives_a_grandchild_that_saves_on_sigterm(start):

@@ -4,7 +4,7 @@ SETUP := .venv/installed
 CATALOGS := $(wildcard locale/*/LC_MESSAGES/*.po)
 unexport PYTHONDONTWRITEBYTECODE # Tests start many processes, and each would compile the project again.
 
-.PHONY: run test test-pages test-postgres test-cluster check bench lock messages dist
+.PHONY: run test test-pages test-postgres test-cluster test-slow check bench lock messages dist
 
 run: $(SETUP)
 	$(BIN)/trainshed up $(ARGS)
@@ -14,7 +14,7 @@ WORKERS ?= 3
 PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 test: $(SETUP)
-	$(PYTEST) -m "not cluster" --ignore tests/pages $(ARGS)
+	$(PYTEST) -m "not cluster and not slow" --ignore tests/pages $(ARGS)
 
 test-pages: $(SETUP)
 	$(PYTEST) tests/pages $(ARGS)
@@ -29,7 +29,10 @@ test-postgres: $(SETUP)
 WITH_CLUSTERS := $(if $(LAB_KUBECONFIG_A),,$(BIN)/python -m lab run)
 
 test-cluster: $(SETUP)
-	$(WITH_CLUSTERS) $(PYTEST) -m cluster $(ARGS)
+	$(WITH_CLUSTERS) $(PYTEST) -m "cluster and not slow" $(ARGS)
+
+test-slow: $(SETUP)
+	$(WITH_CLUSTERS) $(PYTEST) -m slow $(ARGS)
 
 bench: $(SETUP)
 	$(WITH_CLUSTERS) env $(WITH_POSTGRES) -o fsync=on $(BIN)/python -m benchmarks $(ARGS)

@@ -15,7 +15,7 @@ pytest_plugins = [f"tests.harness.{topic}_fixtures" for topic in ("console", "br
 FIXTURES_BY_MARK = {
     "cluster": {"cluster_a", "cluster_b", "new_cluster", "s3", "node_disk"},
     "browser": {"browser"},
-    "database": {"db", "transactional_db", "console", "start_console"},
+    "database": {"db", "transactional_db"},
 }
 
 # A shell's background job ignores Ctrl-C, and the programs that tests start would inherit that.
@@ -24,7 +24,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A test's fixtures say what it needs, so no mark can be forgotten."""
+    """A test's fixtures say what it needs, so these marks cannot be forgotten."""
     for item in items:
         used = {*item.fixturenames, *("db" for _ in item.iter_markers("django_db"))}
         for mark, fixtures in FIXTURES_BY_MARK.items():

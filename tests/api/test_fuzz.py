@@ -43,7 +43,9 @@ IN_USE = {
     for path in ("workspaces/{workspace}", "users/{username}", "pools/{pool}", "profiles/{profile}")
 }
 
-pytestmark = pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
+pytestmark = [pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")]
+if not os.environ.get("TEST_DATABASE_URL"):  # PostgreSQL refuses more, so that run is the one in CI.
+    pytestmark.append(pytest.mark.slow)
 
 
 @schemathesis.deserializer(*YAML_MEDIA_TYPES)

@@ -80,6 +80,7 @@ def test_a_dry_run_shows_the_imported_job_and_creates_nothing(trainshed, console
     assert console.api.get("jobs/", params={"name": name}).json()["results"] == []
 
 
+@pytest.mark.slow
 def test_an_sbatch_script_runs_as_it_is_given_a_pool_and_an_image(trainshed, pool_a):
     script = "#!/bin/bash\r\n#SBATCH -J old -p h100 --mem=1G\r\nsrun echo in $SLURM_JOB_NAME\r\nexit 7\r\n"
     place = [f"--pool={pool_a}", "--workspace=default", "--image=lab/busybox:1"]

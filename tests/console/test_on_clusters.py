@@ -72,6 +72,7 @@ def test_two_instances_train_as_user_1000_and_leave_only_their_log(
     assert losses[-1] < losses[0]
 
 
+@pytest.mark.slow
 def test_one_model_trains_over_two_clusters(console, page, pool_a, pool_b):
     federation = console.post("federations/", {"name": f"with-{pool_a}", "pools": [pool_a, pool_b]})["name"]
     page.goto(f"/jobs/new/?pool={pool_a}")
@@ -93,6 +94,7 @@ def test_one_model_trains_over_two_clusters(console, page, pool_a, pool_b):
     console.api.delete(f"federations/{federation}/")
 
 
+@pytest.mark.slow
 def test_the_check_ups_test_job_lists_the_pools_storage(console, pool_a, node_disk):
     (node_disk.path / "weights.bin").touch()
     storage = {"name": "disk", "type": "host", "path": node_disk.host_path, "workspaces": ["default"]}

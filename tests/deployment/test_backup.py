@@ -4,11 +4,13 @@ import shutil
 import subprocess
 from contextlib import closing
 
+import pytest
 from cryptography.fernet import Fernet
 
 from tests.harness.console import Console
 
 
+@pytest.mark.database
 def test_a_backup_restored_elsewhere_under_a_new_key_keeps_logs_tokens_and_secrets(start_console, tmp_path):
     task = {"pool": "local", "command": 'printf %s "$HF_TOKEN" | wc -c'}
     spec = {"name": "count", "kind": "single", "tasks": [task]}

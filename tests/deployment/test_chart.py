@@ -111,6 +111,7 @@ class Release(Console):
 
 
 @pytest.mark.timeout(1200)
+@pytest.mark.slow
 def test_a_job_runs_through_the_chart_across_a_dead_watcher_and_an_upgrade(
     image, cluster, new_cluster, eventually
 ):

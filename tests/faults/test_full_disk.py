@@ -68,6 +68,7 @@ def only_lacks_what_is_marked(log):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.slow
 def test_a_full_disk_fails_no_job_and_loses_no_line_unmarked(console, pool, cluster_a, node_disk, postgres):
     def start(where, ends_at, code=0):
         mounts = [] if where == "local" else [{"storage": "disk", "path": "/signs"}]

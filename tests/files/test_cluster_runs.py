@@ -49,6 +49,7 @@ def lab_git(s3, tmp_path):
         yield server
 
 
+@pytest.mark.slow
 def test_a_member_trains_from_a_bucket_and_continues_from_the_checkpoint(
     console, pool, s3, node_disk, open_page, eventually
 ):

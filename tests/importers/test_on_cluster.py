@@ -25,6 +25,7 @@ def pytorch_job(command):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.slow
 def test_a_pasted_pytorchjob_runs_with_no_operator_and_its_export_with_no_console(
     console, pool_a, cluster_a, eventually
 ):

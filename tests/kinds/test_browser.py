@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.harness.waiting import eventually
@@ -17,6 +18,7 @@ def enter(page, command):
     page.keyboard.press("Enter")
 
 
+@pytest.mark.slow
 def test_a_failed_retained_slurm_jobs_output_file_is_read_in_the_browsers_terminal(
     console, page, pool_a, cluster_a, node_disk
 ):

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 import yaml
 
 from tests.harness.waiting import eventually
@@ -43,6 +44,7 @@ def test_the_classic_line_all_reduces_as_root_and_as_a_user_and_leaves_nothing(c
         eventually(lambda job_id=job_id: cluster_a.leftovers(job_id) == [])
 
 
+@pytest.mark.slow
 def test_the_example_trains_under_open_mpi_5(console, pool_a):
     spec = example("mpi-allreduce", pool_a, image="lab/mpi5:1")
     spec["tasks"][0]["command"] = "mpirun --version\n" + spec["tasks"][0]["command"]
@@ -85,6 +87,7 @@ def test_mpirun_waits_for_a_worker_that_starts_late_and_may_enter_only_its_own_w
     assert reports(output) == all_three_summed(1000)
 
 
+@pytest.mark.slow
 def test_both_versions_run_side_by_side_on_a_host_network_with_instances_sharing_nodes(console, pool_with):
     _, pool = pool_with(host_network=True)
     command = f"mpirun --bind-to none --map-by slot -mca pml ob1 -mca btl ^openib {ALL_REDUCE}"

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from tests.harness.waiting import eventually
 from tests.kinds.runs import SIZE, example, instances_of, job, output_of
 
@@ -62,6 +64,7 @@ def test_a_script_from_another_cluster_runs_on_two_workers_of_an_image_without_s
     eventually(lambda: cluster.leftovers(job_id) == [])
 
 
+@pytest.mark.slow
 def test_two_clusters_run_side_by_side_on_a_host_network_that_shows_no_cgroups(console, pool_with):
     hidden = {"name": "no-cgroups", "mountPath": "/sys/fs/cgroup"}
     patch = {"volumes": [{"name": "no-cgroups", "emptyDir": {}}], "containers": [{"volumeMounts": [hidden]}]}

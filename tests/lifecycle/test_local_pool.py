@@ -6,6 +6,8 @@ import pytest
 from tests.harness.waiting import eventually
 from tests.lifecycle.runs import FOREVER, SAVES_ON_SIGTERM, Run, task
 
+pytestmark = pytest.mark.database
+
 ECC_ERROR = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
 STARTS_A_SESSION = "import subprocess as s; print(s.Popen(['sleep', '600'], start_new_session=True).pid)"
 

@@ -48,6 +48,7 @@ def sleeper(console, pool_a):
     return Run(console, task(pool_a, command, 2, **TORCH), env={"SCRIPT": SLEEPS}, silence={"seconds": 4})
 
 
+@pytest.mark.slow
 def test_an_evicted_job_resumes_from_its_checkpoint_on_another_node(console, pool_a, cluster_a, node_disk):
     console.post(f"pools/{pool_a}/storage/", {"name": "disk", "type": "host", "path": node_disk.host_path})
     run = Run(

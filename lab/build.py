@@ -39,7 +39,8 @@ def conda(prefix: Path, *arguments: str) -> None:
 def install_programs() -> None:
     shutil.rmtree(PROGRAMS, ignore_errors=True)
     kubernetes = [f"kubernetes-{part}=1.34.3" for part in ("server", "node", "client")]
-    conda(PROGRAMS, *kubernetes, "etcd", "runc", "cni-plugins", "coredns", "seaweedfs", "kubernetes-helm")
+    s3 = "seaweedfs<4.12|>=4.21"  # Those between can spin on every core: their issue 9045.
+    conda(PROGRAMS, *kubernetes, "etcd", "runc", "cni-plugins", "coredns", s3, "kubernetes-helm")
 
 
 def busybox(root: Path) -> None:

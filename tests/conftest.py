@@ -4,6 +4,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
+from django.utils import translation
 
 pytest.register_assert_rewrite("tests.harness")
 
@@ -30,6 +31,13 @@ def pytest_collection_modifyitems(items):
         for mark, fixtures in FIXTURES_BY_MARK.items():
             if fixtures & used:
                 item.add_marker(mark)
+
+
+@pytest.fixture(autouse=True)
+def default_language():
+    """Django's test client leaves the language of its last request active."""
+    yield
+    translation.deactivate()
 
 
 @pytest.fixture(scope="session")

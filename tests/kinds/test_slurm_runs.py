@@ -22,6 +22,8 @@ srun --gpus-per-task=1 sh -c 'echo "bound $SLURM_PROCID to $CUDA_VISIBLE_DEVICES
 echo trouble in ~/*.err >&2
 exit 7
 """
+# Slurm signals children first, so a shell that ended with its child could be gone before its own turn.
+UNTIL_SIGNALLED = "while :; do sleep 1 & wait; done"
 
 
 def test_a_script_from_another_cluster_runs_on_two_workers_of_an_image_without_slurm(
@@ -79,9 +81,8 @@ def test_two_clusters_run_side_by_side_on_a_host_network_that_shows_no_cgroups(c
 
 
 def test_a_stop_gives_the_script_and_its_tasks_time_to_save_and_a_signal_is_reported(console, pool_a):
-    saver = (
-        "bash -c 'trap \"sleep 2; echo saved ${SLURM_STEP_ID:-alone}; exit\" TERM; echo up; sleep 600 & wait'"
-    )
+    save = "sleep 2; echo saved ${SLURM_STEP_ID:-alone}; exit"
+    saver = f"bash -c 'trap \"{save}\" TERM; echo up; {UNTIL_SIGNALLED}'"
     stopped = console.submit(job("slurm", pool_a, f"#!/bin/bash\n{saver} &\nsrun {saver}\necho went on"))
     preparing = {"instances": 1, "roles": {"worker": {"command": "echo prepared by $(id -u) >/tmp/note"}}}
     killed = console.submit(job("slurm", pool_a, "#!/bin/sh\ncat /tmp/note\nkill -KILL $$", preparing))
@@ -98,7 +99,7 @@ def test_a_stop_gives_the_script_and_its_tasks_time_to_save_and_a_signal_is_repo
 def test_a_program_may_finish_saving_when_slurm_ends_the_script_before_the_instance_is_stopped(
     console, pool_a
 ):
-    saver = "bash -c 'trap \"sleep 4; echo saved; exit\" TERM; scancel $SLURM_JOB_ID; sleep 600 & wait'"
+    saver = f"bash -c 'trap \"sleep 4; echo saved; exit\" TERM; scancel $SLURM_JOB_ID; {UNTIL_SIGNALLED}'"
     job_id = console.submit(job("slurm", pool_a, f"#!/bin/bash\n{saver} &\nwait", {"instances": 1}))
 
     assert "saved\n" in output_of(console, job_id, "failed")

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
@@ -10,6 +12,7 @@ from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from accounts.api.errors import ErrorsSerializer
+from accounts.consistency import one_moment
 from jobs import actions, preflight
 from jobs.access import visible_jobs
 from jobs.api import serializers
@@ -73,6 +76,10 @@ class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, FindingsViewS
             .select_related("workspace", "owner")
             .defer("secrets", "workspace__secret_env")
         )
+
+    @one_moment()
+    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        return super().retrieve(request, *args, **kwargs)
 
     @extend_schema(
         summary="Submit a job",

@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.vary import vary_on_headers
 
 from accounts.access import Role, SignedInRequest, is_site_admin, workspaces_for
+from accounts.consistency import one_moment
 from accounts.models import User
 from jobs.access import visible_jobs
 from jobs.home.charts import ranked, usage_to_charts
@@ -30,6 +31,7 @@ PERIODS = {
 
 
 @vary_on_headers("HX-Request")
+@one_moment()
 def home(request: SignedInRequest) -> HttpResponse:
     user = request.user
     context = activity(user)

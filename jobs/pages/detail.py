@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from accounts.access import Role, SignedInRequest, has_role
+from accounts.consistency import one_moment
 from jobs import access
 from jobs.admission.waiting import explain
 from jobs.importers.export import dump
@@ -29,6 +30,7 @@ def find_job(request: SignedInRequest, job_id: str) -> Job:
 
 
 @require_safe
+@one_moment()
 def job_page(request: SignedInRequest, job_id: str) -> HttpResponse:
     job = find_job(request, job_id)
     context = status_of(request, job) | progress_of(request, job) | {"spec_text": dump(job.spec)}
@@ -36,11 +38,13 @@ def job_page(request: SignedInRequest, job_id: str) -> HttpResponse:
 
 
 @require_safe
+@one_moment()
 def status(request: SignedInRequest, job_id: str) -> HttpResponse:
     return render(request, "jobs/job/status.html", status_of(request, find_job(request, job_id)))
 
 
 @require_safe
+@one_moment()
 def progress(request: SignedInRequest, job_id: str) -> HttpResponse:
     return render(request, "jobs/job/progress.html", progress_of(request, find_job(request, job_id)))
 

@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from accounts.access import SignedInRequest, site_admin_required
+from accounts.consistency import one_moment
 from jobs import actions
 from jobs.access import visible_jobs
 from jobs.files.checks.mounts import why_unmountable
@@ -32,6 +33,7 @@ MOST_TEST_MOUNTS = 32
 
 
 @require_safe
+@one_moment()
 def holders(request: SignedInRequest, pool: str) -> HttpResponse:
     found = visible_pool(request, pool)
     held = found.allocations.filter(released_at=None)
@@ -55,6 +57,7 @@ def holders(request: SignedInRequest, pool: str) -> HttpResponse:
 
 @require_safe
 @site_admin_required
+@one_moment()
 def failures(request: SignedInRequest, pool: str) -> HttpResponse:
     failed = Instance.objects.filter(
         pool=visible_pool(request, pool).name,

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_GET, require_POST
 
 from accounts.access import SignedInRequest, is_site_admin, site_admin_required, workspaces_for
+from accounts.consistency import one_moment
 from accounts.pages.submitting import attempt
 from pools import changes
 from pools.capacity import Node
@@ -55,6 +56,7 @@ class NodeRow:
 
 
 @require_GET
+@one_moment()
 def detail(request: SignedInRequest, pool: str) -> HttpResponse:
     now = usage(visible_pool(request, pool))
     wanted = request.GET.get("node", "").strip().lower()

@@ -1,5 +1,7 @@
 """Where the database meets planning: a spec and its pools' settings become a Launch."""
 
+from collections.abc import Iterable
+
 from django.utils.crypto import salted_hmac
 
 from accounts.models import Workspace
@@ -12,9 +14,12 @@ from pools.installation import installation_id
 from pools.models import Federation, Pool
 
 
-def resolve(spec: JobSpec, workspace: Workspace, job_id: str, attempt: int = 1) -> Launch:
-    """For a spec that has passed `preflight.draft`."""
-    pools = Pool.objects.filter(name__in=[task.pool for task in spec.tasks]).select_related("profile")
+def resolve(
+    spec: JobSpec, workspace: Workspace, job_id: str, attempt: int = 1, pools: Iterable[Pool] = ()
+) -> Launch:
+    """For a spec that has passed `preflight.draft`. Its `pools` are read unless given."""
+    names = [task.pool for task in spec.tasks]
+    pools = list(pools or Pool.objects.filter(name__in=names).select_related("profile"))
     federation = Federation.objects.filter(name=spec.federation).first() if spec.federation else None
     return Launch(
         job_id=job_id,

@@ -22,6 +22,7 @@ from jobs.preflight.cluster import cluster_checks
 from jobs.render import render
 from jobs.render.objects import Manifest
 from jobs.spec import JobSpec, parse
+from pools.access import pools_for
 from pools.models import Pool
 
 
@@ -43,6 +44,7 @@ class Draft(Findings):
     spec: JobSpec
     workspace: Workspace
     plan: Plan
+    pools: list[Pool]
 
 
 @dataclass
@@ -61,9 +63,17 @@ def draft(user: User, data: object, job_id: str | None = None) -> Draft:
     spec = parse(data)
     workspace = targets.find_workspace(user, spec.workspace)
     spec.workspace = workspace.name
-    require([*targets.check_kind(spec), *targets.check_pools(user, workspace, spec)])
+    granted = {pool.name: pool for pool in pools_for(user, workspace)}
+    require(
+        [
+            *targets.check_kind(spec),
+            *targets.check_pools(spec, granted),
+            *targets.check_federation(user, workspace, spec),
+        ]
+    )
+    pools = [granted[task.pool] for task in spec.tasks]
     require(settle_continues(spec, workspace))
-    launch = resolve(spec, workspace, job_id or new_job_id())
+    launch = resolve(spec, workspace, job_id or new_job_id(), pools=pools)
     require(targets.check_names(launch))
     require(targets.check_counts(launch))
     plan = make_plan(launch)
@@ -79,7 +89,7 @@ def draft(user: User, data: object, job_id: str | None = None) -> Draft:
     if spec.priority > workspace.max_priority and not is_site_admin(user):
         message = _("This workspace's highest priority is %(limit)d.")
         findings.append(error("priority", message, limit=workspace.max_priority))
-    return Draft(spec, workspace, plan, findings=findings)
+    return Draft(spec, workspace, plan, pools, findings=findings)
 
 
 def check(user: User, data: object, job_id: str | None = None, secrets_from: Job | None = None) -> Report:
@@ -87,8 +97,7 @@ def check(user: User, data: object, job_id: str | None = None, secrets_from: Job
         drafted = draft(user, data, job_id)
     except Invalid as invalid:
         return Report(findings=invalid.findings)
-    spec, workspace, plan = drafted.spec, drafted.workspace, drafted.plan
-    pools = [Pool.objects.get(name=task.pool) for task in spec.tasks]
+    spec, workspace, plan, pools = drafted.spec, drafted.workspace, drafted.plan, drafted.pools
     report = Report(spec, workspace, plan, pools, findings=drafted.findings)
     if not report.errors:
         report.findings += [found for pool in pools for found in check_capacity(plan, workspace, pool)]

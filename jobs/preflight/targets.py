@@ -12,7 +12,7 @@ from jobs.kinds import KINDS
 from jobs.plan import Launch
 from jobs.spec import JobSpec, Task
 from jobs.spec.values import MAX_INSTANCES
-from pools.access import federations_for, pools_for
+from pools.access import federations_for
 from pools.models import Pool
 from pools.snapshot import PoolSnapshot
 
@@ -43,8 +43,7 @@ def check_kind(spec: JobSpec) -> Iterator[Finding]:
         yield error("kind", message, kind=kind.label, able=able)
 
 
-def check_pools(user: User, workspace: Workspace, spec: JobSpec) -> Iterator[Finding]:
-    granted = {pool.name: pool for pool in pools_for(user, workspace)}
+def check_pools(spec: JobSpec, granted: dict[str, Pool]) -> Iterator[Finding]:
     named: list[Pool] = []
     for position, task in enumerate(spec.tasks):
         field, pool = f"tasks.{position}.pool", granted.get(task.pool)
@@ -59,7 +58,6 @@ def check_pools(user: User, workspace: Workspace, spec: JobSpec) -> Iterator[Fin
             yield error(field, _("The local pool cannot be part of a cross-pool job."))
         else:
             named.append(pool)
-    yield from check_federation(user, workspace, spec)
 
 
 def check_federation(user: User, workspace: Workspace, spec: JobSpec) -> Iterator[Finding]:

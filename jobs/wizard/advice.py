@@ -18,7 +18,6 @@ from jobs.plan import Plan
 from jobs.preflight.capacity import check_capacity
 from jobs.wizard.draft import Draft
 from jobs.wizard.section import Part
-from pools.models import Pool
 from pools.sizes import Size
 
 # Only these bear on the advice, so that a slip in another field does not silence it.
@@ -83,8 +82,7 @@ def share_in(pool: str, plan: Plan) -> Share:
 
 def outlook(drafted: preflight.Draft) -> tuple[str, str]:
     """Whether the job would start now, by the admitter's own rule, and the colour to say it in."""
-    plan, workspace = drafted.plan, drafted.workspace
-    pools = list(Pool.objects.filter(name__in=plan.launch.pools))
+    plan, workspace, pools = drafted.plan, drafted.workspace, drafted.pools
     for pool in pools:
         for finding in check_capacity(plan, workspace, pool):
             if finding.blocks:

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Starts an instance's command, given as $1. POSIX sh, so that any Linux image can run it.
 # It must lead its process group, as a container's first process does.
+# Backquotes throughout: bash 5.2 drops a trap that falls due while it parses $(...).
 #
 # $TRAINSHED_CONTROL (read):   gate          empty: wait; "halt": end the command; else the leader's address
 #                              instances.sh  variables that an operator's pod template cannot carry
@@ -107,7 +108,7 @@ if [ -z "$relay" ] && has perl; then relay_through perl -e "$pass_frames_on"; fi
 
 # Libraries look these up, and the run user need not have an account in the image.
 identity='
-[ -n "${USER:-}" ] || USER=$(id -un 2>/dev/null) || USER=user
+[ -n "${USER:-}" ] || USER=`id -un 2>/dev/null` || USER=user
 if [ "${HOME:-/}" = / ] || [ ! -w "$HOME" ]; then
   HOME=${TRAINSHED_STATE:-/run/trainshed}/home
   mkdir -p "$HOME"
@@ -118,7 +119,7 @@ eval "$identity"
 [ ! -f "$control/instances.sh" ] || . "$control/instances.sh"
 [ ! -d "$control/code" ] || cp -RL "$control/code/." . || finish 1
 if [ -n "${OUTPUT_DIR:-}" ] && ! { mkdir -p "$OUTPUT_DIR" 2>/dev/null && [ -w "$OUTPUT_DIR" ]; }; then
-  say "The output folder $OUTPUT_DIR is not writable for user $(id -u)."
+  say "The output folder $OUTPUT_DIR is not writable for user `id -u`."
 fi
 
 if [ -n "${TRAINSHED_GATED:-}" ]; then

@@ -8,7 +8,7 @@ outlast_ranks() {
 }
 
 if [ -n "${1:-}" ]; then
-  "$(command -v bash || echo sh)" -c "$1" || exit
+  "`command -v bash || echo sh`" -c "$1" || exit
 fi
 trap outlast_ranks TERM
 : >/run/trainshed/mpi-ready

@@ -2,7 +2,7 @@
 
 await_nodes() {
   waited=0
-  until [ "$(sinfo --noheader --responding --states idle --format %D 2>/dev/null)" = "$workers" ]; do
+  until [ "`sinfo --noheader --responding --states idle --format %D 2>/dev/null`" = "$workers" ]; do
     check_daemons
     pause 0.5
     waited=$((waited + 1))
@@ -27,12 +27,13 @@ open_file() {
 # tail reads to the end of the file once the process that it watches has gone.
 follow() {
   [ "$1" != /dev/null ] || return 0
-  as_user "$(program setsid)" "$(program tail)" --follow=name --retry --sleep-interval 0.2 --pid "$watched" \
-    --bytes "+$(($(as_user /bin/sh -c 'wc -c <"$1"' sh "$1") + 1))" "$1" 2>/dev/null
+  old_bytes=`as_user /bin/sh -c 'wc -c <"$1"' sh "$1"`
+  as_user "`program setsid`" "`program tail`" --follow=name --retry --sleep-interval 0.2 --pid "$watched" \
+    --bytes "+$(($old_bytes + 1))" "$1" 2>/dev/null
 }
 
 start_following() {
-  "$(program setsid)" sleep 2147483647 &
+  "`program setsid`" sleep 2147483647 &
   watched=$!
   for file; do
     (trap '' TERM && follow "$file") &
@@ -52,7 +53,7 @@ unpatterned() { printf %s "$1" | sed 's/%/%%/g'; }
 await_result() {
   while :; do
     check_daemons
-    set -- $(squeue --noheader --jobs "$job" --states all --Format State:30,exit_code 2>/dev/null)
+    set -- `squeue --noheader --jobs "$job" --states all --Format State:30,exit_code 2>/dev/null`
     case ${1:-} in
       '' | PENDING | CONFIGURING | RUNNING | SUSPENDED | COMPLETING) pause 0.5 ;;
       *) break ;;
@@ -75,9 +76,9 @@ if ! (cd "$folder") 2>/dev/null; then
   say "The folder $folder of #SBATCH --chdir is missing, so the script starts in $PWD."
   folder=.
 fi
-folder=$(cd "$folder" && pwd)
+folder=`cd "$folder" && pwd`
 name_files
-same=$([ "$output" != "$errors" ] || echo yes)
+same=`[ "$output" != "$errors" ] || echo yes`
 open_file "$output"
 output=$file
 [ -n "$same" ] || open_file "$errors"
@@ -85,6 +86,7 @@ errors=$file
 if [ -n "$same" ]; then start_following "$output"; else start_following "$output" "$errors"; fi
 
 await_nodes
-job=$(submit --parsable --chdir "$folder" --open-mode append \
-  --output "$(unpatterned "$output")" --error "$(unpatterned "$errors")") || exit
+output_pattern=`unpatterned "$output"`
+errors_pattern=`unpatterned "$errors"`
+job=`submit --parsable --chdir "$folder" --open-mode append --output "$output_pattern" --error "$errors_pattern"` || exit
 await_result

@@ -3,6 +3,7 @@
 #   node.sh master|worker|batch [COMMAND]   "batch" is the worker that also runs the script.
 #                                           COMMAND, the role's own, runs first, as the run user.
 #   node.sh enter PROGRAM...                runs a program as the run user
+# Backquotes throughout: bash 5.2 drops a trap that falls due while it parses $(...).
 here=${0%/*}
 bundle=/opt/trainshed/bundles/slurm
 run=/run/trainshed/slurm
@@ -23,7 +24,7 @@ program() {
 }
 
 as_user() {
-  "$(program setpriv)" --reuid "$uid" --regid "$gid" --groups "$(echo $gid $groups | tr ' ' ,)" -- "$@"
+  "`program setpriv`" --reuid "$uid" --regid "$gid" --groups "`echo $gid $groups | tr ' ' ,`" -- "$@"
 }
 
 # In the background, because a shell runs its traps only between foreground commands.
@@ -35,11 +36,12 @@ pause() {
 # Slurm runs nothing for an ID without an account, and takes its groups from /etc/group.
 add_account() {
   touch /etc/passwd /etc/group
-  getent=$(program getent)
+  getent=`program getent`
   "$getent" passwd 0 >/dev/null || printf '\nroot:x:0:0::/root:/bin/sh\n' >>/etc/passwd
   "$getent" passwd "$uid" >/dev/null || printf '\nuser%s:x:%s:%s::/:/bin/sh\n' "$uid" "$uid" "$gid" >>/etc/passwd
+  passwd_entry=`"$getent" passwd "$uid"`
   IFS=: read -r USER _ _ _ _ HOME _ <<END
-$("$getent" passwd "$uid")
+$passwd_entry
 END
   for group in $gid $groups; do printf '\ngroup%s:x:%s:%s\n' "$group" "$group" "$USER"; done >>/etc/group
   if [ "$HOME" = / ] || ! as_user /bin/sh -c '[ -w "$HOME" ]'; then
@@ -86,7 +88,7 @@ keep_own_variables() {
   chmod 755 "$run/prolog"
 }
 
-resolves() { "$(program getent)" ahosts "$1" >/dev/null; }
+resolves() { "$getent" ahosts "$1" >/dev/null; }
 
 # slurmctld looks each name up once, and gives up on a node that DNS does not know yet.
 await_names() {
@@ -94,7 +96,7 @@ await_names() {
   # On a host network the container has its node's name, which DNS may not know.
   read -r host </proc/sys/kernel/hostname
   if [ "$host" != "$KUBERNETES_POD_NAME" ]; then
-    set -- $("$(program getent)" ahosts "$KUBERNETES_POD_NAME")
+    set -- `"$getent" ahosts "$KUBERNETES_POD_NAME"`
     printf '\n%s %s\n' "$1" "$host" >>/etc/hosts
   fi
   number=0
@@ -107,7 +109,7 @@ await_names() {
 start() {
   name=$1
   shift
-  "$(program setsid)" "$(program "$name")" "$@" >"$run/$name.log" 2>&1 &
+  "`program setsid`" "`program $name`" "$@" >"$run/$name.log" 2>&1 &
   daemons="$daemons $name:$!"
 }
 
@@ -139,7 +141,7 @@ on_stop() {
   if [ -s "$run/slurmctld.pid" ]; then
     scancel --quiet --partition main
     # Long enough to pass the signal on. Workers may leave without reporting back.
-    for _ in 1 2 3 4 5 6 7 8 9 10; do [ -z "$(squeue --noheader)" ] || sleep 1; done
+    for _ in 1 2 3 4 5 6 7 8 9 10; do [ -z "`squeue --noheader`" ] || sleep 1; done
   fi
   while job_has_processes; do sleep 0.5; done
   # slurmstepd still has the tasks' last lines to pass on.

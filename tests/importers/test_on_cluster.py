@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 import yaml
 
@@ -45,9 +47,13 @@ def test_a_pasted_pytorchjob_runs_with_no_operator_and_its_export_with_no_consol
     exported = console.api.get(f"jobs/{job_ids[0]}/manifests/").raise_for_status().text
     cluster_a.kubectl("apply", "-f", "-", input=exported)
     pods = [each["metadata"]["name"] for each in yaml.safe_load_all(exported) if each["kind"] == "Pod"]
-    eventually(
-        lambda: all(cluster_a.get("pod", name)["status"]["phase"] == "Succeeded" for name in pods),
-        timeout=400,
-    )
-    assert all(line in cluster_a.kubectl("logs", name) for line, name in zip(RESULTS, pods, strict=True))
+
+    def phases():
+        return {cluster_a.get("pod", name)["status"]["phase"] for name in pods}
+
+    with suppress(AssertionError):  # The next assertion fails too, and shows the logs.
+        eventually(lambda: "Failed" in (now := phases()) or now == {"Succeeded"}, timeout=400)
+    logs = [cluster_a.kubectl("logs", name) for name in pods]
+    assert phases() == {"Succeeded"}, "\n".join(logs)
+    assert all(line in log for line, log in zip(RESULTS, logs, strict=True))
     cluster_a.kubectl("delete", "-f", "-", input=exported)

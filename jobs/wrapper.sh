@@ -15,6 +15,7 @@ control=${TRAINSHED_CONTROL:-/etc/trainshed}
 state=${TRAINSHED_STATE:-/run/trainshed}
 terminated=
 relay=
+ended_quietly=
 
 say() { printf '[trainshed] %s\n' "$*"; }
 has() { command -v "$1" >/dev/null 2>&1; }
@@ -48,15 +49,22 @@ group_is_busy() {
 
 # A container runtime passes a line on only at its newline, which a progress bar may not print for hours.
 # So, about once a second, a bar's frame gets a marked line break, which the log collector takes out again.
-pass_frames_on='$| = 1; while (1) {
-  if (select($input = "\1", undef, undef, $in_bar ? 0.5 : undef) > 0) {
-    sysread(STDIN, $_, 65536) or last;
+# After SIGALRM it passes on what the pipe still holds, and ends.
+# It exits with 0 if even a runtime that reads 8 KB a second has all of the output a second later.
+pass_frames_on='$| = 1; $SIG{ALRM} = sub { $told_to_end = 1 };
+until ($last_round) {
+  $last_round = $told_to_end;
+  if (select($input = "\1", undef, undef, $last_round ? 0 : 0.5) > 0) {
+    sysread(STDIN, $_, 1 << 20) or last;
     print;
+    $read_by = ($read_by > time ? $read_by : time) + length() / 8192;
+    $read_by = time + 24 if $read_by > time + 24; # The pipes hold no more.
     $in_bar = rindex($_, "\r") > rindex($_, "\n") || $in_bar && !/\n/;
     next if time == $marked_at;
   }
   if ($in_bar) { print "\37\n"; ($in_bar, $marked_at) = (0, time) }
-}'
+}
+exit($read_by > time + 1)'
 
 # On a full disk the command goes on, and its output is dropped until there is room.
 # Meanwhile the log file is executable: that takes no room, and tells the collector if the end is missing.
@@ -72,16 +80,24 @@ relay_through() {
   exec 9<>"$state/pipe" # Or opening either end would wait for the other, and fail on a signal.
   (trap '' TERM INT && PERL_BADLANG=0 PERL5OPT= PERL_UNICODE=0 exec "$@") <"$state/pipe" 9>&- &
   relay=$!
-  exec >"$state/pipe" 2>&1 9>&-
+  exec 8>&1 >"$state/pipe" 2>&1 9>&-
 }
 
 # Something that the command left running may keep the pipe open.
 end_relay() {
-  trap '' TERM INT
-  exec >/dev/null 2>&1
-  (sleep 2 && kill -KILL $relay) &
-  wait $relay
+  exec >&8 2>/dev/null 8>&-
+  (sleep 2 && kill -ALRM $relay) >/dev/null &
+  ! wait $relay || ended_quietly=1
   kill -KILL $!
+}
+
+# Once more filler is written than the two pipes to the runtime hold, all that came before has been read.
+# It is the character of the marked line break, which terminals do not show and the log collector takes out.
+push_output_through() {
+  filler=`printf '\37\37\37'`
+  while [ ${#filler} -lt 12288 ]; do filler=$filler$filler; done
+  printf '\37\n'
+  for _ in 1 2 3 4; do printf '%s\n' "$filler" "$filler" "$filler" "$filler"; done
 }
 
 finish() {
@@ -90,9 +106,13 @@ finish() {
     pause "$TRAINSHED_RETAIN_SECONDS"
   fi
   [ -z "$terminated" ] || signal_group
+  trap '' TERM INT
   [ -z "$relay" ] || end_relay
-  # At an exit, containerd drops the output that it has not read yet. That is where a traceback stands.
-  [ -z "${KUBERNETES_SERVICE_HOST:-}" ] || sleep 1
+  # At an exit, some containerd versions drop the output that is unread. That is where a traceback stands.
+  if [ -n "${KUBERNETES_SERVICE_HOST:-}" ] && [ ! -f /dev/stdout ]; then
+    [ -n "$ended_quietly" ] || push_output_through
+    sleep 1
+  fi
   exit "$1"
 }
 
@@ -137,7 +157,7 @@ fi
 
 shell=sh
 ! has bash || shell=bash
-$shell -c "$1" &
+$shell -c "$1" 8>&- &
 command=$!
 
 halted=

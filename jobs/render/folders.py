@@ -14,7 +14,7 @@ while [ $# -gt 0 ]; do
   folder=/volumes/$2/$3
   if [ "$1" = read ]; then
     case $(LC_ALL=C ls -d "$folder/" 2>&1 >/dev/null) in *"No such file"*)
-      printf 'The storage “%s” has no folder “%s”.\\n' "$2" "$3"; exit 1
+      printf 'The storage “%s” has no folder “%s”.\\n' "$2" "$3" | tee /dev/termination-log; exit 1
     esac
   elif [ "$1" = own ] || [ ! -e "$folder" ]; then
     mkdir -p "$folder" && { chown -h "$owner" "$folder" 2>/dev/null || chmod 777 "$folder"; }

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lifecycle.runs import Run, task
+from tests.lifecycle.runs import BUSYBOX, PYTHON, Run, task
 
 RANK_2_RAISES = """
 cat >/tmp/train.py <<'END'
@@ -101,10 +101,12 @@ def test_a_burst_that_rotates_the_log_is_stored_whole(console, slow_jobs):
 
 
 def test_what_is_printed_just_before_an_exit_is_kept(console, pool_a):
-    """Bare pods that do this at the same moment lose thousands of lines."""
-    run = Run(console, task(pool_a, "seq 1 20000", instances=6))
+    """Bare pods that do this at the same moment lose thousands of lines. The second image has perl."""
+    command = "seq 1 20000; printf end"
+    runs = [Run(console, task(pool_a, command, instances=3, image=image)) for image in (BUSYBOX, PYTHON)]
 
-    assert [run.logs(rank=rank).count("\n") for rank in range(6)] == [20_000] * 6
+    logs = [run.logs(rank=rank) for run in runs for rank in range(3)]
+    assert [(log.count("\n"), log[-9:]) for log in logs] == [(20_000, "20000\nend")] * 6
 
 
 @pytest.mark.timeout(720)  # Six processes load PyTorch.

@@ -210,6 +210,15 @@ async def test_a_frame_that_the_wrapper_passed_on_is_stored_at_once_without_its_
     assert [line.text for line in Log(kubelet.directory).lines(start=1)] == [b"\r10%", b"\r50%", b"\r100%\n"]
 
 
+@pytest.mark.parametrize("torn_at", [0, 1, 255, 4096])
+async def test_the_wrappers_filler_is_not_stored_wherever_the_exit_tears_it(kubelet, torn_at):
+    filler = b"\x1f" * 12_288
+    start = [HELLO, stamped(1, b"a\x1f\x1fb\n"), stamped(2, b"end\x1f\n"), stamped(3, filler + b"\n")]
+    rest = [stamped(4, filler[:4096] + b" left running\n"), stamped(5, filler[:torn_at])]
+
+    assert await kubelet.play([*start, CUT], [*start, *rest]) == b"a\x1f\x1fb\nend left running\n"
+
+
 @pytest.mark.parametrize("at_end_of_file", ["ends", "stalls", "moves to the next", "moves to the newest"])
 async def test_a_file_that_is_rotated_away_while_an_older_one_is_read_is_not_lost(
     kubelet, monkeypatch, at_end_of_file

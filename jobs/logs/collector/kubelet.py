@@ -14,6 +14,8 @@ Fragments = tuple[list[bytes], list[int]]  # Texts, and their times.
 SECOND = 10**9
 # The runtime passes a line on only at a newline, so the wrapper ends a progress bar's frame with this.
 SOFT_BREAK = b"\x1f\n"
+# That, and the filler with which the wrapper pushes its last output through: whole, torn, or run into a line.
+_MARKS = re.compile(rb"\A\x1f+\n?\Z|\x1f{256,}\n?|\x1f\n")
 _STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d) ")
 
 
@@ -29,7 +31,12 @@ def since(mark: Mark) -> str | None:
     return f"{datetime.fromtimestamp(mark.time // SECOND - 1, UTC):%Y-%m-%dT%H:%M:%SZ}" if mark.time else None
 
 
-def _not_empty(texts: list[bytes], times: list[int]) -> Fragments:
+def without_marks(text: bytes) -> bytes:
+    return _MARKS.sub(b"", text) if SOFT_BREAK[0] in text else text
+
+
+def _as_printed(texts: list[bytes], times: list[int]) -> Fragments:
+    texts = [without_marks(text) for text in texts]
     return list(compress(texts, texts)), list(compress(times, texts))
 
 
@@ -41,7 +48,8 @@ class Parser:
         self._rest = b""
 
     def feed(self, chunk: bytes) -> Fragments:
-        rows = BytesIO(self._rest + chunk).readlines()
+        data = self._rest + chunk
+        rows = BytesIO(data).readlines()
         self._rest = rows.pop() if rows and not rows[-1].endswith(b"\n") else b""
         if len(self._rest) > MAX_LINE_BYTES:
             # Pass the text on, and keep the stamp for the remainder.
@@ -49,13 +57,11 @@ class Parser:
             rows.append(self._rest[:-1])
             self._rest = (stamp[0] if stamp else b"") + self._rest[-1:]
         texts, times = self._parse(rows)
-        if SOFT_BREAK[:1] in chunk or chunk.startswith(b"\n"):
-            return _not_empty([text.removesuffix(SOFT_BREAK) for text in texts], times)
-        return texts, times
+        return _as_printed(texts, times) if SOFT_BREAK[0] in data else (texts, times)
 
     def finish(self) -> Fragments:
         """What follows the last newline: the end of a program's output, or a line that a rotation split."""
-        return _not_empty(*self._parse([self._rest] if self._rest else []))
+        return _as_printed(*self._parse([self._rest] if self._rest else []))
 
     def _parse(self, rows: list[bytes]) -> Fragments:
         if (

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import aclosing
 
 from channels.db import database_sync_to_async
+from django.db import IntegrityError
 from django.utils import timezone
 
 from accounts.hints import ahint
@@ -91,7 +92,7 @@ class _Monitor:
             await asyncio.sleep(min(max(SHORTEST_PAUSE, 10 * (time.monotonic() - started)), LONGEST_PAUSE))
 
     async def _store(self, nodes: list[Node] | None) -> None:
-        if await database_sync_to_async(sources.store)(self.pool, nodes):
+        if await database_sync_to_async(record_view)(self.pool, nodes):
             await self._announce()
 
     async def _set_health(self, problem: str) -> None:
@@ -105,6 +106,16 @@ class _Monitor:
         await self.on_change()
         await ahint(self.pool.hint_group)
         await ahint(POOLS_GROUP)
+
+
+def record_view(pool: Pool, nodes: list[Node] | None) -> bool:
+    """Returns whether there is anything to announce."""
+    try:
+        return sources.store(pool, nodes)
+    except IntegrityError:
+        if Pool.objects.filter(pk=pool.pk).exists():
+            raise
+        return False  # A monitor outlives its pool by a moment.
 
 
 def record_health(pool: Pool, problem: str) -> bool:

@@ -4,7 +4,9 @@ from contextlib import suppress
 import pytest
 
 from pools.kube import Unreachable
-from pools.monitor import _until_one_fails
+from pools.models import NodeView, Pool
+from pools.monitor import _until_one_fails, record_view
+from tests.pools.factories import make_node, make_pool
 
 
 async def let_pass(turns):
@@ -30,3 +32,12 @@ async def test_a_lost_pool_is_tried_again_in_whichever_order_its_connections_fai
     with pytest.raises(Unreachable):
         await _until_one_fails(fail_after(heartbeat_turns), keep_view())
     assert retries == []
+
+
+@pytest.mark.django_db(transaction=True)
+def test_nodes_seen_just_after_their_pool_was_deleted_are_dropped():
+    pool = make_pool(nodes=[make_node()])
+    Pool.objects.filter(pk=pool.pk).delete()
+
+    assert not record_view(pool, [make_node("n2")])
+    assert not NodeView.objects.exists()

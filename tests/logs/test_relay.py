@@ -89,7 +89,8 @@ def test_a_pod_that_ends_quietly_gets_no_filler(tmp_path):
 
 
 def test_a_local_log_gets_no_filler_though_the_console_runs_in_a_pod(tmp_path):
+    """What is left running keeps the relay from ending quietly, which alone would rule the filler out."""
     with (tmp_path / "output").open("ab") as output:
-        start(tmp_path, "seq 20000", output, **IN_A_POD).wait()
+        start(tmp_path, "sleep 9 & seq 20000", output, **IN_A_POD).wait()
 
     assert (tmp_path / "output").read_bytes().endswith(b"\n20000\n")

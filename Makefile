@@ -4,7 +4,7 @@ SETUP := .venv/installed
 CATALOGS := $(wildcard locale/*/LC_MESSAGES/*.po)
 unexport PYTHONDONTWRITEBYTECODE # Tests start many processes, and each would compile the project again.
 
-.PHONY: run test test-pages test-postgres test-cluster test-slow check bench lock messages dist
+.PHONY: run test test-system test-pages test-postgres test-cluster test-slow test-addons test-frameworks check bench lock messages dist
 
 run: $(SETUP)
 	$(BIN)/trainshed up $(ARGS)
@@ -14,10 +14,13 @@ WORKERS ?= 3
 PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 test: $(SETUP)
-	$(PYTEST) -m "not cluster and not slow" --ignore tests/pages $(ARGS)
+	$(PYTEST) -m "not system and not cluster and not slow" $(ARGS)
+
+test-system: $(SETUP)
+	$(PYTEST) -m "system and not cluster and not slow" --ignore tests/portal/pages $(ARGS)
 
 test-pages: $(SETUP)
-	$(PYTEST) tests/pages $(ARGS)
+	$(PYTEST) tests/portal/pages $(ARGS)
 
 # pg_virtualenv, from Debian's postgresql, runs a command beside a throwaway server.
 WITH_POSTGRES := TEST_DATABASE_URL=postgres:///postgres pg_virtualenv -t -o max_connections=400
@@ -29,10 +32,17 @@ test-postgres: $(SETUP)
 WITH_CLUSTERS := $(if $(LAB_KUBECONFIG_A),,$(BIN)/python -m lab run)
 
 test-cluster: $(SETUP)
-	$(WITH_CLUSTERS) $(PYTEST) -m "cluster and not slow" $(ARGS)
+	$(WITH_CLUSTERS) $(PYTEST) -m "cluster and not slow and not add_ons" $(ARGS)
 
 test-slow: $(SETUP)
-	$(WITH_CLUSTERS) $(PYTEST) -m slow $(ARGS)
+	$(WITH_CLUSTERS) $(PYTEST) -m slow --ignore tests/frameworks $(ARGS)
+
+test-frameworks: $(SETUP)
+	$(if $(WITH_CLUSTERS),$(BIN)/python -m lab.frameworks)
+	$(WITH_CLUSTERS) $(BIN)/pytest tests/frameworks $(ARGS)
+
+test-addons: $(SETUP)
+	$(WITH_CLUSTERS) $(PYTEST) tests/add_ons $(ARGS)
 
 bench: $(SETUP)
 	$(WITH_CLUSTERS) env $(WITH_POSTGRES) -o fsync=on $(BIN)/python -m benchmarks $(ARGS)

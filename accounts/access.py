@@ -9,8 +9,6 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.utils.translation import gettext_lazy as _
-from rest_framework.permissions import BasePermission
-from rest_framework.request import Request
 
 from accounts.models import Membership, Role, User, Workspace
 
@@ -29,7 +27,7 @@ def is_site_admin(user: User | AnonymousUser) -> bool:
 
 
 def role_in(user: User | AnonymousUser, workspace: Workspace | int) -> Role | None:
-    """The user's role in a workspace (or its id). A site admin is an admin of all."""
+    """Return the user's role in a workspace (or its id). A site admin is an admin of all."""
     if not user.is_active:
         return None
     if user.is_superuser:
@@ -43,7 +41,10 @@ def has_role(user: User | AnonymousUser, workspace: Workspace | int, at_least: R
 
 
 def may_change_own(user: User, workspace: Workspace | int, owner_id: int | None) -> bool:
-    """What has an owner is theirs to change while they are a member, and the workspace's admins'."""
+    """Return whether the user may change something that has an owner.
+
+    Its owner may while a member, and so may the workspace's admins.
+    """
     role = role_in(user, workspace)
     return role == Role.ADMIN or (role == Role.MEMBER and owner_id == user.pk)
 
@@ -57,7 +58,7 @@ def workspaces_for(user: User | AnonymousUser, at_least: Role = Role.VIEWER) -> 
 
 
 def may_set_variables(user: User | AnonymousUser, workspace: Workspace) -> bool:
-    """A variable such as BASH_ENV runs code, and on the local pool that code is the console's own user."""
+    # A variable such as BASH_ENV runs code, and on the local pool it runs as the console's own user.
     if is_site_admin(user):
         return True
     return has_role(user, workspace, Role.ADMIN) and not workspace.pools.filter(driver="local").exists()
@@ -71,10 +72,3 @@ def site_admin_required(view: View) -> View:
         return view(request, *args, **kwargs)
 
     return cast(View, guarded)
-
-
-class IsSiteAdmin(BasePermission):
-    message = SITE_ADMINS_ONLY
-
-    def has_permission(self, request: Request, view: Any) -> bool:
-        return is_site_admin(request.user)

@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from axes.utils import reset as forget_failed_sign_ins
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import models, transaction
 from django.utils.translation import gettext as _
 
-from accounts import access, audit
+from accounts import access, audit, throttle
 from accounts.models import Membership, Role, Token, User, Workspace
 
 VARIABLES = {"env", "secret_env"}
+SECRETS = {"password", "secret_env"}
+API_NAMES = {"is_active": "enabled", "is_superuser": "site_admin"}
 
 
 @transaction.atomic
@@ -32,17 +33,24 @@ def save_user(actor: User, user: User, values: Mapping[str, Any]) -> User:
     if User.objects.filter(username__iexact=user.username).exclude(pk=user.pk).exists():
         raise ValidationError({"username": _("This name is taken.")})
     if password:
+        changed["password"] = user.password
         _set_password(user, password)
-        changed.append("password")
     elif created:
         user.set_unusable_password()
     user.full_clean()
     user.save(update_fields=None if created else changed)
     if changed:
-        flags = {"is_active", "is_superuser"}
-        detail = ", ".join(f"{name}={getattr(user, name)}" if name in flags else name for name in changed)
-        audit.record(actor, "user.create" if created else "user.update", user, detail=detail)
+        action = "user.create" if created else "user.update"
+        audit.record(actor, action, user, changes=_changes(user, changed, created))
     return user
+
+
+@transaction.atomic
+def save_own_details(user: User, values: Mapping[str, Any]) -> None:
+    """Save a user's own full name and email address."""
+    if changed := _assign(user, values):
+        user.save(update_fields=changed)
+        audit.record(user, "user.update", user, changes=_changes(user, changed, created=False))
 
 
 @transaction.atomic
@@ -73,7 +81,7 @@ def save_workspace(actor: User, workspace: Workspace, values: Mapping[str, Any])
     workspace.save(update_fields=None if created else changed)
     if changed:
         action = "workspace.create" if created else "workspace.update"
-        audit.record(actor, action, workspace, workspace, "" if created else ", ".join(changed))
+        audit.record(actor, action, workspace, workspace, changes=_changes(workspace, changed, created))
     return workspace
 
 
@@ -85,29 +93,57 @@ def delete_workspace(actor: User, workspace: Workspace) -> None:
 
 
 @transaction.atomic
-def set_role(actor: User, workspace: Workspace, username: str, role: Role) -> Membership:
-    """Add a member, or change a member's role."""
-    _require(access.has_role(actor, workspace, Role.ADMIN))
+def add_member(
+    actor: User, workspace: Workspace, username: str, role: Role, keep: Role = Role.MEMBER
+) -> Membership:
+    """Add a member, or set a member's role. Lowering one of `keep` or above is refused as a likely slip."""
+    _lock_members(actor, workspace)
     try:
         user = User.objects.get_by_natural_key(username)
     except User.DoesNotExist:
         raise ValidationError({"username": _("There is no such user. A site admin can add one.")}) from None
-    membership, added = workspace.memberships.update_or_create(
-        user=user, defaults={"role": role, "from_group": False}
-    )
-    audit.record(actor, "member.add" if added else "member.update", user, workspace, role.name.lower())
-    return membership
+    membership = workspace.memberships.filter(user=user).first()
+    if membership and membership.role > role and membership.role >= keep:
+        raise ValidationError({"username": already_higher(user.username, membership.role)})
+    return _set_role(actor, membership or Membership(workspace=workspace, user=user), role)
+
+
+@transaction.atomic
+def change_role(
+    actor: User, workspace: Workspace, username: str, role: Role, shown_role: Role | None = None
+) -> Membership:
+    """Change a member's role. `shown_role` is the one that the actor saw, if they chose on a page."""
+    _lock_members(actor, workspace)
+    membership = workspace.memberships.filter(user__username__iexact=username).first()
+    if membership is None:
+        raise ValidationError(_("%(name)s is no longer a member.") % {"name": username})
+    if shown_role and shown_role != membership.role:
+        raise ValidationError(changed_meanwhile(username))
+    if role < Role.ADMIN:
+        _keep_an_admin(actor, membership)
+    return _set_role(actor, membership, role)
 
 
 @transaction.atomic
 def remove_member(actor: User, membership: Membership) -> None:
-    _require(access.has_role(actor, membership.workspace, Role.ADMIN))
+    _lock_members(actor, membership.workspace)
     if membership.from_group:
         raise ValidationError(
             _("This role comes from a single sign-on group, and would return at the next sign-in.")
         )
+    _keep_an_admin(actor, membership)
     membership.delete()
-    audit.record(actor, "member.remove", membership.user, membership.workspace)
+    changes = audit.role_change(membership.role, None)
+    audit.record(actor, "member.remove", membership.user, membership.workspace, changes=changes)
+
+
+def already_higher(name: str, role: int) -> str:
+    message = _("%(name)s already has the role “%(role)s”. To lower it, change the role instead.")
+    return message % {"name": name, "role": Role(role).label}
+
+
+def changed_meanwhile(name: str) -> str:
+    return _("The role of %(name)s has changed since you opened the page. Choose again.") % {"name": name}
 
 
 @transaction.atomic
@@ -121,12 +157,47 @@ def _require(allowed: bool) -> None:
         raise PermissionDenied(_("Your role does not allow this change."))
 
 
-def _assign(instance: models.Model, values: Mapping[str, Any]) -> list[str]:
-    """Set the values, and return the names of those that differ."""
-    changed = [name for name, value in values.items() if getattr(instance, name) != value]
-    for name in changed:
+def _lock_members(actor: User, workspace: Workspace) -> None:
+    # Without the lock, two admins could demote each other at once.
+    Workspace.objects.select_for_update(no_key=True).filter(pk=workspace.pk).first()
+    _require(access.has_role(actor, workspace, Role.ADMIN))
+
+
+def _keep_an_admin(actor: User, leaving: Membership) -> None:
+    # A site admin may leave a workspace without one, being able to appoint the next.
+    admins = leaving.workspace.memberships.filter(role=Role.ADMIN, user__is_active=True)
+    if not access.is_site_admin(actor) and not admins.exclude(pk=leaving.pk).exists():
+        raise ValidationError(_("You are the workspace's only admin. Make someone else an admin first."))
+
+
+def _set_role(actor: User, membership: Membership, role: Role) -> Membership:
+    old = membership.role if membership.pk else None
+    if old != role or membership.from_group:
+        membership.role, membership.from_group = role, False
+        membership.save()
+        action = "member.update" if old else "member.add"
+        audit.record(
+            actor, action, membership.user, membership.workspace, changes=audit.role_change(old, role)
+        )
+    return membership
+
+
+def _assign(instance: models.Model, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Set the values, and return the former ones of those that differ."""
+    former = {
+        name: getattr(instance, name) for name, value in values.items() if getattr(instance, name) != value
+    }
+    for name in former:
         setattr(instance, name, values[name])
-    return changed
+    return former
+
+
+def _changes(instance: models.Model, former: Mapping[str, Any], created: bool) -> list[audit.Change]:
+    before = {} if created else {API_NAMES.get(name, name): value for name, value in former.items()}
+    after = {API_NAMES.get(name, name): getattr(instance, name) for name in former}
+    if created:
+        after = {name: value for name, value in after.items() if name not in ("name", "username", "password")}
+    return audit.differences(before, after, SECRETS)
 
 
 def _set_password(user: User, password: str) -> None:
@@ -135,7 +206,7 @@ def _set_password(user: User, password: str) -> None:
     except ValidationError as error:
         raise ValidationError({"password": error.messages}) from None
     user.set_password(password)
-    forget_failed_sign_ins(username=user.username.lower())
+    throttle.forget_failures(user)
 
 
 def _delete(instance: models.Model, refusal: str) -> None:

@@ -10,7 +10,7 @@ DEFAULT_WORKSPACE = "default"
 
 @transaction.atomic
 def ensure_admin() -> str | None:
-    """On the first start, create the admin and the default workspace, and return the password."""
+    """Create the admin and the default workspace on the first start, and return the password."""
     if User.objects.exists():
         return None
     password = secrets.token_urlsafe(12)

@@ -3,6 +3,7 @@ import secrets
 from datetime import timedelta
 from typing import Any, ClassVar, Self
 
+from django.conf import settings
 from django.contrib.auth import models as auth
 from django.core.validators import MaxValueValidator, RegexValidator
 from django.db import models
@@ -12,7 +13,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
 
-from accounts.encryption import EncryptedJSONField
+from accounts.encryption import EncryptedJSONField, EncryptedTextField
 
 TOKEN_PREFIX = "tsh_"
 
@@ -32,6 +33,8 @@ class User(auth.AbstractUser):
     # From single sign-on: the provider's address and its name for the user, and the groups it last gave.
     sso_subject = models.CharField(max_length=1000, blank=True, editable=False)
     sso_groups = models.JSONField(default=list, blank=True, editable=False)
+    # When the provider last confirmed the user. Empty once it has refused, or has been silent for too long.
+    sso_confirmed_at = models.DateTimeField(null=True, editable=False)
     first_name = last_name = None  # type: ignore[assignment]
 
     objects: ClassVar[UserManager] = UserManager()
@@ -55,9 +58,31 @@ class User(auth.AbstractUser):
 
     get_short_name = get_full_name
 
+    @property
+    def depends_on_sso(self) -> bool:
+        """A password from a site admin lets the user in whatever the provider says."""
+        return bool(self.sso_subject) and not self.has_usable_password()
+
+    @property
+    def unconfirmed(self) -> bool:
+        """Whether the user must sign in through the provider before their tokens work again."""
+        oldest = timezone.now() - timedelta(days=settings.OIDC_TRUST_DAYS)
+        return self.depends_on_sso and (self.sso_confirmed_at is None or self.sso_confirmed_at < oldest)
+
     def _get_session_auth_hash(self, secret: str | None = None) -> str:
         signed = f"{self.password}:{self.session_generation}"
         return salted_hmac("accounts.User.session", signed, secret=secret, algorithm="sha256").hexdigest()
+
+
+class RefreshToken(models.Model):
+    """Lets Trainshed ask the single sign-on provider about a user who is not at their browser."""
+
+    user = models.OneToOneField(User, models.CASCADE, primary_key=True)
+    secret = EncryptedTextField()
+    used_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"refresh token of {self.user}"
 
 
 class Role(models.IntegerChoices):
@@ -181,6 +206,10 @@ class AuditEntry(models.Model):
     workspace = models.ForeignKey(Workspace, models.SET_NULL, null=True, related_name="audit_entries")
     workspace_name = models.CharField(max_length=63, blank=True)
     detail = models.TextField(blank=True)
+    changes = models.JSONField(default=list, blank=True)  # See `audit.Change`.
+    # These follow a user who is renamed. The affected one is the target, or else its owner.
+    actor = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    affected = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
 
     class Meta:
         ordering = ["-id"]

@@ -2,14 +2,15 @@
 
 from typing import Any
 
+from axes.signals import user_locked_out
 from django.contrib.auth.signals import user_logged_in
 from django.db.models import F
 from django.db.models.signals import post_delete, post_save
 from django.dispatch import receiver
 
-from accounts import audit
-from accounts.hints import access_changed
+from accounts import audit, throttle
 from accounts.models import Membership, User
+from core.broadcasts import access_changed
 
 
 @receiver(post_save, sender=User)
@@ -32,6 +33,14 @@ def recheck_sockets_of_member(instance: Membership, **_: Any) -> None:
 @receiver(user_logged_in)
 def record_sign_in(user: User, **_: Any) -> None:
     audit.record(user, "user.sign_in", user)
+
+
+@receiver(user_locked_out)
+def record_lockout(request: Any, username: str, ip_address: str | None, **_: Any) -> None:
+    """Record a lock-out, but only of a user who exists: any other name may be a password in the wrong box."""
+    begins = request.axes_failures_since_start is not None  # Attempts during the pause are not counted.
+    if begins and (user := throttle.user_of(username)):
+        audit.record(None, "user.lock_out", user, detail=ip_address or "")
 
 
 @receiver(post_delete, sender=User)

@@ -32,7 +32,7 @@ def seconds_to_get(client: httpx.Client, path: str) -> float:
 
 
 def submit_many(console: Console, spec: dict, count: int) -> tuple[list[str], float]:
-    """The jobs' IDs, and how many were taken a second."""
+    """Submit the jobs. Return their IDs, and how many were taken a second."""
     started = time.perf_counter()
     with ThreadPoolExecutor(CLIENTS) as clients:
         job_ids = list(clients.map(console.submit, [spec] * count))

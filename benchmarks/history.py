@@ -43,13 +43,14 @@ CHANGES = {  # By table: the columns in which a copy differs.
     "jobs_attempt": f"{OWN_ID}, 'job_id', job, 'state', picks.state",
     "jobs_instance": f"{OWN_ID}, 'attempt_id', model.attempt_id + 1000 * n, 'state', picks.state",
     "jobs_event": f"{OWN_ID}, 'job_id', job",
-    "pools_allocation": f"{OWN_ID}, 'job_id', job, 'pool_id', picks.pool_id, 'cards', 8, "
-    f"{OWNERS}, 'created_at', at, 'released_at', at + '1 hour'",
+    "pools_allocation": f"{OWN_ID}, 'attempt_id', model.attempt_id + 1000 * n, 'pool_id', picks.pool_id, "
+    f"{OWNERS}, 'cards', 8, 'created_at', at, 'released_at', at + '1 hour', "
+    "'job_key', job, 'queued_at', at, 'used_since', at",
 }
 
 
 def add_history(console: Console, cluster: Cluster, jobs: int) -> None:
-    """For a new console. One job was submitted every five minutes, by each user in turn."""
+    """Fill a new console with past jobs: one every five minutes, by each user in turn."""
     task = {"pool": "local", "command": "echo done"}
     job_id = console.submit({"name": "model", "kind": "single", "tasks": [task]})
     wait_for_release(console, job_id)

@@ -20,7 +20,7 @@ BACKENDS = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() 
 
 
 def cpu_seconds(console: Console) -> dict[int, float]:
-    """By process."""
+    """Return the CPU time of each of the console's processes."""
     launcher = psutil.Process(console.process.pid)
     with psycopg.connect(console.env["DATABASE_URL"]) as database:
         backends = [psutil.Process(pid) for (pid,) in database.execute(BACKENDS)]

@@ -1,7 +1,7 @@
 """The collector on 1,024 streams at once: python -m benchmarks.log_ingest [LINES_PER_STREAM]
 
 Another process plays the API server on loopback, without TLS, and sends each stream 20 lines at a time as
-fast as they are taken. Every line reports figures. The time runs until every instance is recorded as drained
+fast as they are taken. Every line reports figures. The time runs until every log is recorded as collected
 and the curves are saved. Memory is the peak of this whole process, Django included.
 """
 
@@ -61,7 +61,7 @@ def set_up(port: int) -> tuple:
     from django.core.management import call_command
 
     from pools import labels
-    from tests.logs.helpers import make_job
+    from tests.jobs.logs.helpers import make_job
     from tests.pools.factories import make_pool
 
     call_command("migrate", verbosity=0)
@@ -90,16 +90,16 @@ def set_up(port: int) -> tuple:
 
 
 async def collect(pool: "Pool", job: "Job", pods: list[dict]) -> tuple[float, float]:
-    from jobs.curves.tracker import Tracker
-    from jobs.logs.collector import Collector
+    from jobs.logs.curves.tracker import Tracker
     from jobs.logs.store import Log, attempt_dir
     from jobs.models import Instance
+    from jobs.watcher.collector import Collector
 
     collector, directory = Collector(), attempt_dir(job.id, 1)
     running = asyncio.create_task(collector.run())
     started, cpu = time.perf_counter(), time.process_time()
     for pod in pods:
-        collector.pod_seen(pool, pod)
+        collector.pod_seen(pool, pool.namespace, pod)
     while (
         await Instance.objects.filter(logs_drained=False).aexists()
         or Tracker(directory).cursor < STREAMS * LINES
@@ -109,7 +109,7 @@ async def collect(pool: "Pool", job: "Job", pods: list[dict]) -> tuple[float, fl
     running.cancel()
     await asyncio.wait([running])
     assert Log(directory).end == STREAMS * LINES
-    assert Tracker(directory).ranks[0]["loss"].positions[-1] == LINES - 1
+    assert Tracker(directory).state.ranks[0]["loss"]["step"].highest_step == LINES - 1
     return taken
 
 

@@ -21,9 +21,9 @@ RANKS = 1024
 TAIL_MS, SEARCH_MS, GROWTH_MB = 50, 2000, 32
 MAKE_JOB = f"""
 from django.utils import timezone
-from tests.logs.helpers import make_job
+from tests.jobs.logs.helpers import make_job
 job = make_job({RANKS}, "succeeded", logs_drained=True)
-job.attempts.update(released_at=timezone.now())
+job.attempts.update(phase="released", phase_times={{"released": timezone.now().isoformat()}})
 print(job.id)
 """
 
@@ -36,7 +36,7 @@ def write_log(directory: Path) -> int:
     )
     while size < BYTES:
         texts, times = [report % (step + index) for index in range(4)], [time.time_ns()] * 4
-        for rank in range(RANKS - bool(step)):
+        for rank in range(RANKS - 1 if step else RANKS):
             writer.append(rank, Source.PROGRAM, texts, times)
         size, step = size + writer.waiting_bytes, step + 4
         writer.flush()

@@ -14,7 +14,7 @@ def spread(seconds: list[float]) -> str:
 
 
 def p95(seconds: list[float]) -> float:
-    """In milliseconds."""
+    """Return the 95th percentile in milliseconds."""
     return 1000 * statistics.quantiles(seconds, n=20, method="inclusive")[18]
 
 

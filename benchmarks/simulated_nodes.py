@@ -1,6 +1,7 @@
 """Nodes without machines, on a real API server. Its scheduler places pods, and this module is their kubelet.
 
-A pod runs as soon as it is bound and prints a line every ten seconds, until it is told to end.
+A pod runs as soon as it is bound and prints a line every ten seconds, until it is told to end. It answers
+the console's sampler with made-up counters.
 """
 
 import asyncio
@@ -22,6 +23,7 @@ import aiohttp
 import orjson
 from aiohttp import web
 
+from jobs.usage.samples import INTERVAL_SECONDS
 from lab.layout import RUN
 from tests.harness.cluster import Cluster
 from tests.harness.console import Console
@@ -30,6 +32,12 @@ from tests.harness.waiting import eventually
 MARK = "trainshed.example/simulated"
 ALLOCATABLE = {"cpu": "128", "memory": "1024Gi", "pods": "110", "nvidia.com/gpu": "8"}
 LINE_SECONDS = 10
+READING = """\
+\1index, uuid, utilization.gpu [%], memory.used [MiB], memory.total [MiB], power.draw [W], power.limit [W]
+0, GPU-5f1c2d3e, 97, 61000, 81559, 631.95, 700.00
+counters devices=,, uptime={seconds:.2f} usage_usec={usage:.0f} nr_periods={periods:.0f} nr_throttled=0 \
+throttled_usec=0 quota=800000 period=100000 memory=21474836480 memory_limit=68719476736 inactive_file=1048576
+"""
 HEARTBEAT_SECONDS = 120  # The lab gives a node five minutes.
 
 
@@ -42,7 +50,8 @@ class SimulatedNodes:
         self.cluster = cluster
         self.names = [f"{cluster.namespace}-{number:04}" for number in range(how_many)]
         self.running: dict[str, dict] = {}  # The container's status, by pod name.
-        self.log_streams = 0
+        self.log_streams = self.usage_streams = 0
+        self.answers_sampler = True
         self._pods = f"/api/v1/namespaces/{cluster.namespace}/pods"
         self._started: dict[str, float] = {}
         self._ended: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
@@ -99,7 +108,12 @@ class SimulatedNodes:
             task.cancel()
         for ended in self._ended.values():
             ended.set()
-        await self._send("DELETE", f"{self._pods}?gracePeriodSeconds=0")
+        # One by one, for the API server gives a request only a minute.
+        released = {"metadata": {"finalizers": None}}
+        await asyncio.gather(*(self._send("PATCH", f"{self._pods}/{pod}", released) for pod in self.running))
+        await asyncio.gather(
+            *(self._send("DELETE", f"{self._pods}/{pod}?gracePeriodSeconds=0") for pod in self.running)
+        )
         await self._send("DELETE", f"/api/v1/nodes?labelSelector={MARK}={self.cluster.namespace}")
         await self._api.close()
         await self._server.cleanup()
@@ -170,6 +184,7 @@ class SimulatedNodes:
     async def _serve_logs(self) -> int:
         application = web.Application()
         application.router.add_get("/containerLogs/{namespace}/{pod}/{container}", self._log)
+        application.router.add_get("/exec/{namespace}/{pod}/{container}", self._exec)
         self._server = web.AppRunner(application, handler_cancellation=True, shutdown_timeout=1)
         await self._server.setup()
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -195,3 +210,26 @@ class SimulatedNodes:
         finally:
             self.log_streams -= 1
         return response
+
+    async def _exec(self, request: web.Request) -> web.WebSocketResponse:
+        pod, socket = request.match_info["pod"], web.WebSocketResponse(protocols=["v4.channel.k8s.io"])
+        while not self.answers_sampler:
+            await asyncio.sleep(1)
+        await socket.prepare(request)
+        if "-s" not in request.query.getall("command"):
+            await socket.send_bytes(b'\3{"status": "Success"}')
+            return socket
+        self.usage_streams += 1
+        try:
+            while not (self._ended[pod].is_set() or socket.closed):
+                seconds = time.time() - self._started[pod]
+                await socket.send_bytes(
+                    READING.format(seconds=seconds, usage=6e6 * seconds, periods=10 * seconds).encode()
+                )
+                with suppress(TimeoutError):
+                    await socket.receive(timeout=INTERVAL_SECONDS)
+        except ConnectionError:
+            pass  # The console has stopped.
+        finally:
+            self.usage_streams -= 1
+        return socket

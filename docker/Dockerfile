@@ -1,5 +1,8 @@
 # The console: docker build -f docker/Dockerfile -t trainshed .
-FROM node:22-bookworm-slim AS build
+ARG BASE_IMAGE=debian:bookworm-slim
+ARG NODE_IMAGE=node:22-bookworm-slim
+
+FROM ${NODE_IMAGE} AS build
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates python3-venv
 RUN python3 -m venv /opt/build
 ENV PATH=/opt/build/bin:$PATH
@@ -11,8 +14,10 @@ RUN pip install --constraint requirements.lock hatchling polib \
 COPY . .
 RUN docker/console.sh application /layers/application
 
-FROM debian:bookworm-slim
-RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates python3 \
+FROM ${BASE_IMAGE}
+# Further Debian packages, such as awscli for a kubeconfig that signs in to EKS.
+ARG PACKAGES=
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates python3 ${PACKAGES} \
     && rm -r /var/lib/apt/lists
 COPY --from=build /layers/libraries/ /
 COPY --from=build /layers/application/ /

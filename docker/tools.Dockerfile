@@ -8,6 +8,6 @@ FROM ${KUBECTL_IMAGE} AS kubectl
 FROM ${BASE_IMAGE}
 RUN --mount=from=kubectl,source=/bin/kubectl,target=/usr/local/bin/kubectl \
     --mount=source=docker,target=/tmp/source/docker \
-    --mount=source=jobs/files/fetch,target=/tmp/source/jobs/files/fetch \
+    --mount=source=jobs/runtime/fetch,target=/tmp/source/jobs/runtime/fetch \
     sh /tmp/source/docker/tools.sh
 USER 1000

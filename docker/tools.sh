@@ -1,6 +1,6 @@
 #!/bin/sh
 # Turns a bare Debian 12 into the tools image. The Dockerfile and the lab both run it, as root, from a
-# copy of docker/ and jobs/files/fetch/, with a static kubectl on PATH.
+# copy of docker/ and jobs/runtime/fetch/, with a static kubectl on PATH.
 set -eu
 source=$(cd "$(dirname "$0")/.." && pwd)
 target=/opt/trainshed
@@ -12,7 +12,7 @@ apt-get install -qq --no-install-recommends ca-certificates git python3 python3-
 find /usr/lib/python3/dist-packages/botocore/data -mindepth 1 -maxdepth 1 -type d ! -name s3 -exec rm -r {} +
 
 mkdir -p $target/lib/jobs/files/fetch $target/bundles
-cp "$source"/jobs/files/fetch/*.py $target/lib/jobs/files/fetch
+cp "$source"/jobs/runtime/fetch/*.py $target/lib/jobs/files/fetch
 
 wanted=$(apt-mark showmanual)
 sh "$source/docker/bundles.sh" $target/bundles

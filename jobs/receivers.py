@@ -5,15 +5,23 @@ from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 from django.utils.translation import gettext as _
 
-from jobs.lifecycle.agenda import kick_admitter
-from jobs.states import ACTIVE_STATES
+from jobs import checkup
+from jobs.models import ACTIVE_STATES
+from jobs.models.work_queue import enqueue_admission
+from pools.checkup.steps import Step
+from pools.kube import KubeClient
 from pools.models import Pool
-from pools.signals import capacity_changed
+from pools.signals import capacity_changed, checkup_started
 
 
 @receiver(capacity_changed)
 def admit_what_now_fits(**_signal: object) -> None:
-    kick_admitter()
+    enqueue_admission()
+
+
+@receiver(checkup_started)
+def add_steps_to_checkup(pool: Pool, cluster: KubeClient, **_signal: object) -> list[Step]:
+    return checkup.steps(pool, cluster)
 
 
 @receiver(pre_delete, sender=Pool)

@@ -3,23 +3,33 @@
 import threading
 import time
 from datetime import datetime
+from functools import partial
 
 from celery import shared_task
+from django.db.models import Q
 
-from accounts.hints import hint
-from jobs.admission import admitter
+from accounts.sso import recheck
+from core.broadcasts import broadcast
+from core.resilience import logging_errors
+from jobs.admission import admitter, estimates
+from jobs.admission.queue import waiting_jobs
 from jobs.files import uploads
+from jobs.lifecycle import idle, orphans, removal, stragglers, trial
 from jobs.lifecycle import reconcile as reconciler
-from jobs.lifecycle import removal
-from jobs.lifecycle.agenda import kick, resend_lost
-from jobs.models import Job, State
-from jobs.notifications import outbox
-from jobs.watcher import health
+from jobs.lifecycle.nodes import testing
+from jobs.lifecycle.notifications import outbox
+from jobs.models import Job, State, health
+from jobs.models.work_queue import enqueue, resend_lost, send
+from jobs.nodes import faults
+from jobs.usage.accounting import capacity
 from pools.models import Allocation, Pool
 
 PAUSE_PER_COST, LONGEST_PAUSE = 8, 2
+ESTIMATE_PAUSE_PER_COST = 20
 
 _admitting, _next_in_line = threading.Lock(), threading.Lock()
+_estimating, _estimate_not_before = threading.Lock(), 0.0
+_looking = threading.Semaphore(2)  # A look for a straggler keeps a thread for seconds.
 
 
 @shared_task
@@ -37,33 +47,83 @@ def admit() -> None:
         _pass_on(admitter.admit())
         # A round's cost grows with the jobs there are, so in a rush each round takes in more of them.
         time.sleep(min(PAUSE_PER_COST * (time.thread_time() - started), LONGEST_PAUSE))
+    if waiting_jobs().exists():
+        send("estimate")
+
+
+@shared_task
+def estimate() -> None:
+    global _estimate_not_before
+    if time.monotonic() < _estimate_not_before or not _estimating.acquire(blocking=False):
+        return  # The sweep calls for it again.
+    try:
+        started = time.thread_time()
+        changed = estimates.refresh()
+        _estimate_not_before = time.monotonic() + ESTIMATE_PAUSE_PER_COST * (time.thread_time() - started)
+    finally:
+        _estimating.release()
+    for job in changed:
+        broadcast(f"job.{job.pk}")
 
 
 def _pass_on(changed: list[str]) -> None:
-    placed = Allocation.objects.filter(released_at=None).values("job_id")
-    untold = Job.objects.filter(state=State.QUEUED, kicked_at=None, pk__in=placed)
+    placed = Allocation.objects.filter(released_at=None).values("attempt__job")
+    untold = Job.objects.filter(Q(pk__in=placed) | ~Q(refusal=""), state=State.QUEUED, enqueued_at=None)
     for job_id in untold.values_list("pk", flat=True):
-        kick(job_id)
+        enqueue(job_id)
     for workspace_id in set(Job.objects.filter(pk__in=changed).values_list("workspace_id", flat=True)):
-        hint(f"jobs.{workspace_id}")
+        broadcast(f"jobs.{workspace_id}")
     for job_id in changed:
-        hint(f"job.{job_id}")
+        broadcast(f"job.{job_id}")
 
 
 @shared_task
 def sweep(sent_at: str) -> None:
     health.beat(health.WORKER)
-    resend_lost(datetime.fromisoformat(sent_at))
-    outbox.resend_due()
-    removal.release_stray_allocations()
+    steps = (
+        partial(resend_lost, datetime.fromisoformat(sent_at)),
+        outbox.resend_due,
+        removal.release_stray_allocations,
+        testing.resend_unfinished,
+        idle.apply_rules,
+        capacity.record,
+    )
+    for step in steps:
+        with logging_errors("A step of the sweep failed"):
+            step()
     if Job.objects.filter(state=State.QUEUED).exists():
         admit()
 
 
 @shared_task
 def remove_orphans(pool_name: str) -> None:
-    for pool in Pool.objects.filter(name=pool_name, reachable=True):
-        removal.remove_orphans(pool)
+    for pool in Pool.objects.filter(name=pool_name):
+        orphans.remove(pool)
+
+
+@shared_task
+def run_trial(pool_id: int) -> None:
+    for pool in Pool.objects.filter(pk=pool_id).select_related("profile"):
+        trial.run(pool)
+
+
+@shared_task
+def test_nodes(test_id: str) -> None:
+    testing.run(int(test_id))
+
+
+@shared_task
+def look_for_straggler(attempt_id: str) -> None:
+    if _looking.acquire(blocking=False):  # Otherwise the attempt's next turn will do.
+        try:
+            stragglers.look_for_straggler(int(attempt_id))
+        finally:
+            _looking.release()
+
+
+@shared_task
+def recheck_sso_users() -> None:
+    recheck.recheck_users()
 
 
 @shared_task
@@ -74,3 +134,8 @@ def deliver_notice(notice_id: str) -> None:
 @shared_task
 def remove_unused_uploads() -> None:
     uploads.remove_unused()
+
+
+@shared_task
+def forget_old_faults() -> None:
+    faults.forget_old()

@@ -17,7 +17,7 @@ PID_FILE = RUN / "pid"
 
 
 def init_pid() -> int | None:
-    """The lab's first process, which is the only child of the `unshare` that we started."""
+    """Return the lab's first process, which is the only child of the `unshare` that we started."""
     try:
         parent = PID_FILE.read_text()
         pid = int(Path(f"/proc/{parent}/task/{parent}/children").read_text())
@@ -27,8 +27,13 @@ def init_pid() -> int | None:
 
 
 def up() -> None:
-    if init_pid():
-        return
+    if not init_pid():
+        boot()
+    if os.environ.get("LAB_ADD_ONS") and subprocess.call(inside([sys.executable, "-m", "lab.add_ons"])):
+        sys.exit("lab: the add-ons did not start")
+
+
+def boot() -> None:
     if not (cgroups.MOUNT / "memory").is_dir():
         sys.exit("lab: needs cgroup v1")
     down()
@@ -56,7 +61,7 @@ def down() -> None:
 
 
 def inside(command: list[str]) -> list[str]:
-    """The command line that runs `command` in the lab's network."""
+    """Return the command line that runs `command` in the lab's network."""
     variables = {
         "KUBECONFIG": layout.A.kubeconfig,
         "LAB_KUBECONFIG_A": layout.A.kubeconfig,
@@ -72,7 +77,7 @@ def inside(command: list[str]) -> list[str]:
 
 
 def run_with_lab(command: list[str]) -> int:
-    """A lab that was up before stays up."""
+    """Run a command with the lab up. A lab that was up before stays up."""
     was_up = init_pid() is not None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

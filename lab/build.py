@@ -59,7 +59,7 @@ def hpc(root: Path) -> None:
 
 
 def tools(root: Path) -> None:
-    """What docker/tools.Dockerfile does, in a chroot."""
+    """Do what docker/tools.Dockerfile does, in a chroot."""
     steps = [
         'mkdir "$1/tmp/source"',
         f'cd {quote(str(SOURCE))} && cp --parents {join(tools_sources())} "$1/tmp/source"',
@@ -73,7 +73,7 @@ def tools(root: Path) -> None:
 
 
 def tools_sources() -> list[str]:
-    fetcher = sorted(str(path.relative_to(SOURCE)) for path in SOURCE.glob("jobs/files/fetch/*.py"))
+    fetcher = sorted(str(path.relative_to(SOURCE)) for path in SOURCE.glob("jobs/runtime/fetch/*.py"))
     return ["docker/tools.sh", "docker/bundles.sh", *fetcher]
 
 
@@ -83,7 +83,11 @@ def _conda_layer(root: Path, *packages: str) -> None:
 
 
 def torch(root: Path) -> None:
-    _conda_layer(root, "python=3.12", "pytorch=*=cpu_generic*", "numpy")
+    _conda_layer(root, "python=3.12", "pytorch=*=cpu_generic*", "numpy", "pip")
+    scripts = root / "opt/conda/bin"
+    run(scripts / "python", "-m", "pip", "install", "--quiet", "accelerate", "deepspeed", "lightning")
+    for name in ("accelerate", "accelerate-launch", "deepspeed"):  # pip names Python by its present path.
+        (scripts / name).write_text((scripts / name).read_text().replace(str(root), ""))
 
 
 def mpi5(root: Path) -> None:
@@ -91,12 +95,12 @@ def mpi5(root: Path) -> None:
 
 
 def services(root: Path) -> None:
-    """Stands in for the images of PostgreSQL and Redis that the Helm chart names."""
+    """Build a stand-in for the images of PostgreSQL and Redis that the Helm chart names."""
     _conda_layer(root, "postgresql", "redis-server")
 
 
 def console_base(root: Path) -> None:
-    """What docker/Dockerfile does, less the application, which its test adds."""
+    """Do what docker/Dockerfile does, less the application, which its test adds."""
     run("mmdebstrap", "--quiet", "--variant=essential", "--include=ca-certificates,python3", "bookworm", root)
     console_step("libraries", root)
 

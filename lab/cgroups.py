@@ -11,7 +11,7 @@ RECORD = RUN / "cgroups.json"
 
 
 def hierarchies() -> dict[str, Path]:
-    """The lab's folder in each hierarchy, by the controllers' name as /proc gives it."""
+    """Return the lab's folder in each hierarchy, by the controllers' name as /proc gives it."""
     return {name: Path(path) for name, path in json.loads(RECORD.read_text()).items()}
 
 

@@ -57,6 +57,7 @@ def _start_api_server(cluster: Cluster) -> None:
         service_account_issuer=f"https://{cluster.name}.lab",
         service_account_key_file=RUN / "accounts.key",
         service_account_signing_key_file=RUN / "accounts.key",
+        enable_aggregator_routing="true",  # Calls a webhook at its pod: only the nodes have a kube-proxy.
         kubelet_preferred_address_types="InternalIP",
     )
     start(f"{cluster.name}-apiserver", "kube-apiserver", *options)

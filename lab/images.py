@@ -32,7 +32,7 @@ def pack_layer(name: str, folder: Path) -> None:
 
 
 def load(node: Node, name: str, layers: list[str]) -> None:
-    """Makes lab/NAME:1 available on a running node, unless it is already."""
+    """Make lab/NAME:1 available on a running node, unless it is already."""
     recipe = json.dumps(config_of(name, layers))
     once(node.store / "loaded" / name, recipe, lambda: stream(node.socket, name, layers))
 

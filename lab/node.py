@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from lab import cgroups
-from lab.layout import NODES, PROGRAMS, SHARED_DISK, Node
-from lab.shell import flags, run, start, succeeds, wait_for
+from lab.layout import NODES, PROGRAMS, RUN, SHARED_DISK, Node
+from lab.shell import flags, run, start, wait_for
 
 # The kubelet insists on these machine-wide values. Files mounted over them leave the machine's alone.
 KUBELET_SYSCTLS = {
@@ -66,7 +66,9 @@ def start_containerd(node: Node) -> None:
         cni.conf_dir = "{node.folder}/cni"
     """)
     start(f"{node.name}-containerd", "containerd", "--config", config)
-    wait_for("containerd", lambda: node.socket.exists() and succeeds("ctr", "-a", node.socket, "version"))
+    # It answers before it has recovered the last run's state, and until then the kubelet would give up.
+    log = RUN / f"{node.name}-containerd.log"
+    wait_for("containerd", lambda: "Start streaming server" in log.read_text())
 
 
 def become_kubelet(node: Node) -> None:

@@ -36,7 +36,7 @@ def wait_for(what: str, condition: Callable[[], object], seconds: float = 900) -
 
 
 def once(stamp: Path, recipe: str, make: Callable[[], None]) -> None:
-    """Calls `make` unless it has already succeeded with this recipe."""
+    """Call `make` unless it has already succeeded with this recipe."""
     if not stamp.exists() or stamp.read_text() != recipe:
         stamp.unlink(missing_ok=True)
         make()

@@ -7,23 +7,23 @@ from django.db.models import F, QuerySet
 from accounts.access import is_site_admin, workspaces_for
 from accounts.models import User, Workspace
 from pools.models import Federation, Grant, Pool, Storage
-from pools.models.pool import Driver
+from pools.models.pool import DriverName
 
 Anyone = User | AnonymousUser
 
 
 def visible_pools(user: Anyone) -> QuerySet[Pool]:
-    """Every pool for a site admin; for others, the clusters granted to one of their workspaces."""
+    """Return every pool for a site admin; for others, the clusters granted to one of their workspaces."""
     pools = Pool.objects.select_related("profile")
     if not (settings.LOCAL_POOL and is_site_admin(user)):
-        pools = pools.exclude(driver=Driver.LOCAL)
+        pools = pools.exclude(driver=DriverName.LOCAL)
     if is_site_admin(user):
         return pools
     return pools.filter(pk__in=visible_grants(user).values("pool"))
 
 
 def pools_for(user: Anyone, workspace: Workspace) -> QuerySet[Pool]:
-    """The pools that the user's jobs in `workspace` may name, closed ones included."""
+    """Return the pools that the user's jobs in `workspace` may name, closed ones included."""
     return visible_pools(user).filter(pk__in=visible_grants(user).filter(workspace=workspace).values("pool"))
 
 

@@ -1,6 +1,6 @@
 """The operators and schedulers that Trainshed can use where a cluster has them."""
 
-from pools.kube import Cluster, Refused
+from pools.kube import KubeClient, Refused
 
 # Name to the API version and the resource that show it is installed.
 ADD_ONS = {
@@ -15,8 +15,8 @@ def api_group(name: str) -> str:
     return ADD_ONS[name][0].partition("/")[0]
 
 
-def discover(cluster: Cluster) -> dict[str, str]:
-    """The add-ons that the cluster serves, each with its API version."""
+def discover(cluster: KubeClient) -> dict[str, str]:
+    """Return the add-ons that the cluster serves, each with its API version."""
     groups = cluster.request("GET", "/apis").get("groups", [])
     served = [version["groupVersion"] for group in groups for version in group["versions"]]
     found = {}
@@ -24,10 +24,20 @@ def discover(cluster: Cluster) -> dict[str, str]:
         version = next((each for each in served if wanted in (each, each.partition("/")[0])), None)
         if version and resource in _resources(cluster, version):
             found[name] = version
+    if "volcano" in found and not _volcano_has_run(cluster):
+        del found["volcano"]
     return found
 
 
-def _resources(cluster: Cluster, version: str) -> set[str]:
+def _volcano_has_run(cluster: KubeClient) -> bool:
+    """Look for the queue that its scheduler makes. The Ascend operator needs the definitions even without."""
+    try:
+        return cluster.get(ADD_ONS["volcano"][0], "Queue", "default") is not None
+    except Refused:
+        return True
+
+
+def _resources(cluster: KubeClient, version: str) -> set[str]:
     try:
         return {resource["name"] for resource in cluster.request("GET", f"/apis/{version}")["resources"]}
     except Refused:

@@ -1,15 +1,15 @@
 """A first look at a pool's cluster, taken before the pool is saved."""
 
+import hashlib
 from contextlib import suppress
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from pools import add_ons
-from pools.capacity import Node
-from pools.capacity.survey import UNFINISHED_PODS, Survey
+from pools import add_ons, limit_range
+from pools.capacity.node_cache import UNFINISHED_PODS, NodeCache, NodeRow
 from pools.installation import installation_id
-from pools.kube import Cluster, ClusterError, Refused
+from pools.kube import ClusterError, KubeClient, Refused
 from pools.kube.credentials import placed_files
 from pools.models import Pool
 from pools.models.pool import CredentialSource
@@ -22,9 +22,9 @@ FIELD_AT_FAULT = {
 }
 
 
-def for_page(pool: Pool) -> Cluster:
-    """A client for calls that someone is waiting on."""
-    return Cluster(pool, TIMEOUT)
+def for_page(pool: Pool, namespace: str = "") -> KubeClient:
+    """Return a client for calls that someone is waiting on."""
+    return KubeClient(pool, TIMEOUT, namespace=namespace)
 
 
 def verify(pool: Pool) -> None:
@@ -39,19 +39,34 @@ def verify(pool: Pool) -> None:
         if "versions" not in cluster.request("GET", "/api"):
             raise ClusterError(_("The address answers, but not as a Kubernetes API server."))
         pool.add_ons = list(add_ons.discover(cluster))
+        pool.namespace_defaults = limit_range.defaults(cluster) or {}
     except Refused as refusal:
         message = _("The server at this address refused these credentials: %(reason)s")
         raise ValidationError({field: message % {"reason": refusal.message}}) from refusal
     except ClusterError as error:
         raise ValidationError({field: error.message}) from error
     pool.server = cluster.session().host
-    pool.reachable, pool.problem, pool.unreachable_since = True, "", None
+    pool.reachable, pool.problem, pool.unreachable_since, pool.superseded = True, "", None, False
 
 
-def first_view(pool: Pool) -> list[Node] | None:
-    """The nodes now, so that a job sent before the watcher has looked is not admitted blindly."""
-    cluster, survey = for_page(pool), Survey(pool, installation_id())
+def identify(pool: Pool) -> str:
+    """Return what tells the pool's cluster from others: its address, and the authority that signs for it.
+
+    One address may lead to several clusters, by credentials, and one authority may sign for several.
+    """
+    cluster, authority = for_page(pool), None
+    with suppress(Refused):
+        authority = cluster.get("v1", "ConfigMap", "kube-root-ca.crt")
+    certificate = (authority or {}).get("data", {}).get("ca.crt", "")
+    return hashlib.sha256(f"{cluster.session().host} {certificate}".encode()).hexdigest()
+
+
+def first_view(pool: Pool) -> list[NodeRow] | None:
+    """Return the nodes now, so that a job sent before the watcher has looked is not admitted blindly."""
+    cluster, node_cache = for_page(pool), NodeCache(installation_id())
     with suppress(ClusterError):
-        survey.apply("Node", "SYNC", cluster.list("v1", "Node", labels=survey.selector))
-        survey.apply("Pod", "SYNC", cluster.list("v1", "Pod", fields=UNFINISHED_PODS, all_namespaces=True))
-    return survey.nodes()
+        node_cache.apply("Node", "SYNC", cluster.list("v1", "Node"))
+        node_cache.apply(
+            "Pod", "SYNC", cluster.list("v1", "Pod", fields=UNFINISHED_PODS, all_namespaces=True)
+        )
+    return node_cache.nodes()

@@ -18,7 +18,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from pools import yaml_text
+from core import yaml_text
 from pools.validators import clean_url
 
 PLUGIN_REFUSED = "plugin"
@@ -49,7 +49,7 @@ def read_kubeconfig(text: str) -> Kubeconfig:
 
 
 def expiry(stored: str) -> datetime | None:
-    """When the credentials kept from an upload run out, if they say."""
+    """Return when the credentials kept from an upload run out, if they say."""
     user = json.loads(stored)["users"][0]["user"]
     if certificate := user.get("client-certificate-data"):
         return _pem(certificate, "client-certificate-data").not_valid_after_utc
@@ -61,7 +61,7 @@ def expiry(stored: str) -> datetime | None:
 
 
 def _entry(document: dict, kind: str, name: Any) -> dict:
-    """The named cluster, user or context; with no name, the only one."""
+    """Return the named cluster, user or context; with no name, the only one."""
     listed = document.get(f"{kind}s")
     entries = [entry for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
     if not entries:

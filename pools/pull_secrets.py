@@ -8,19 +8,24 @@ from contextlib import contextmanager
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from accounts import audit
 from accounts.models import User
 from pools import changes, connection, validators
 from pools.kube import ClusterError
 from pools.models import Pool
+from pools.namespaces import secret_copies
+from pools.namespaces.secret_copies import TYPES
 
-TYPES = ("kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg")
 MADE_HERE = {"trainshed/pull-secret": "true"}
 
 
 def add(
     user: User, pool: Pool, name: str, registry: str = "", username: str = "", password: str = ""
 ) -> None:
-    """With a registry, create the Secret or replace one made here; without, name one that exists."""
+    """Add a pull secret.
+
+    With a registry, create the Secret or replace one made here; without, name one that exists.
+    """
     login = {"registry": registry, "username": username, "password": password}
     if any(login.values()) and (missing := [field for field, value in login.items() if not value]):
         raise ValidationError(dict.fromkeys(missing, _("A new secret needs this too.")))
@@ -31,7 +36,7 @@ def add(
         cluster = connection.for_page(pool)
         existing = cluster.get("v1", "Secret", name)
         if not registry:
-            if problem := problem_with(existing, name, pool):
+            if problem := problem_with(existing, name, pool.namespace):
                 raise ValidationError(problem)
         elif existing is None:
             secret = {"apiVersion": "v1", "kind": "Secret", "type": TYPES[0]}
@@ -40,8 +45,12 @@ def add(
             cluster.patch("v1", "Secret", name, _content(**login))
         else:
             raise ValidationError(_("A Secret of this name exists, and Trainshed did not create it."))
+    pool.refresh_from_db()  # The cluster may have taken seconds.
+    if registry and name in pool.pull_secrets:
+        audit.record(user, "pull_secret.update", f"{pool}/{name}")
     pool.pull_secrets = [*pool.pull_secrets, name]
     changes.save(user, pool)
+    secret_copies.update_all(pool)
 
 
 def remove(user: User, pool: Pool, name: str) -> None:
@@ -54,12 +63,14 @@ def remove(user: User, pool: Pool, name: str) -> None:
             cluster = connection.for_page(pool)
             if (secret := cluster.get("v1", "Secret", name)) and _made_here(secret):
                 cluster.delete("v1", "Secret", name)
+    pool.refresh_from_db()
     pool.pull_secrets = [other for other in pool.pull_secrets if other != name]
     changes.save(user, pool)
+    secret_copies.update_all(pool)
 
 
-def problem_with(secret: dict | None, name: str, pool: Pool) -> str:
-    names = {"name": name, "namespace": pool.namespace}
+def problem_with(secret: dict | None, name: str, namespace: str) -> str:
+    names = {"name": name, "namespace": namespace}
     if secret is None:
         return _("There is no Secret “%(name)s” in the namespace %(namespace)s.") % names
     if secret.get("type") not in TYPES:

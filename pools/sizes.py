@@ -1,13 +1,14 @@
 """Instance sizes, and the Kubernetes quantities in which people write them."""
 
 import math
+import operator
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
 from django.utils.translation import gettext as _
 
+MIB, GIB = 1024**2, 1024**3
 BINARY_UNITS = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTP", start=1)}
 DECIMAL_UNITS = {letter: 1000**power for power, letter in enumerate("kMGTP", start=1)}
 BYTE_UNITS = {"": 1} | {unit.lower(): scale for unit, scale in (BINARY_UNITS | DECIMAL_UNITS).items()}
@@ -26,21 +27,8 @@ class Size:
     accelerators: int = 0
     storage: int = 0
 
-    def __add__(self, other: "Size") -> "Size":
-        return Size(
-            self.cpu + other.cpu,
-            self.memory + other.memory,
-            self.accelerators + other.accelerators,
-            self.storage + other.storage,
-        )
-
     def __sub__(self, other: "Size") -> "Size":
-        return Size(
-            self.cpu - other.cpu,
-            self.memory - other.memory,
-            self.accelerators - other.accelerators,
-            self.storage - other.storage,
-        )
+        return Size(*map(operator.sub, self.amounts, other.amounts))
 
     def __mul__(self, count: int) -> "Size":
         return Size(self.cpu * count, self.memory * count, self.accelerators * count, self.storage * count)
@@ -49,18 +37,9 @@ class Size:
     def amounts(self) -> tuple[int, int, int, int]:
         return self.cpu, self.memory, self.accelerators, self.storage
 
-    def room_for(self, size: "Size", at_most: int) -> int:
-        """How many instances of `size` fit into this."""
-        counts = (have // need for have, need in zip(self.amounts, size.amounts, strict=True) if need)
-        return max(0, min([at_most, *counts]))
-
-
-def total(sizes: Iterable[Size]) -> Size:
-    return Size(*map(sum, zip(*(size.amounts for size in sizes), strict=True)))
-
 
 def parse_cpu(text: str) -> int:
-    """Millicores, from what a person typed: `2`, `0.5` or `500m`."""
+    """Read `2`, `0.5` or `500m` as millicores."""
     match = re.fullmatch(NUMBER + r"\s*(m?)", text.strip())
     millicores = math.ceil(Decimal(match[1]) * (1 if match[2] else 1000)) if match else None
     if millicores is None or millicores > MOST_MILLICORES:
@@ -69,7 +48,7 @@ def parse_cpu(text: str) -> int:
 
 
 def parse_bytes(text: str) -> int:
-    """Bytes, from what a person typed: `16Gi`, `500G` or `16 gib`."""
+    """Read `16Gi`, `500G` or `16 gib` as bytes."""
     match = re.fullmatch(NUMBER + r"\s*((?:[kmgtp]i?)?)b?", text.strip().lower())
     amount = math.ceil(Decimal(match[1]) * BYTE_UNITS[match[2]]) if match else None
     if amount is None or amount > LARGEST_AMOUNT:
@@ -84,7 +63,7 @@ def format_cpu(millicores: int) -> str:
 
 
 def format_bytes(amount: int) -> str:
-    """The shortest exact Kubernetes quantity."""
+    """Return the shortest exact Kubernetes quantity."""
     units = BINARY_UNITS | DECIMAL_UNITS
     exact = [f"{amount // scale}{unit}" for unit, scale in units.items() if amount % scale == 0]
     return min([str(amount), *exact], key=len)

@@ -4,12 +4,14 @@ from itertools import product
 from celery import shared_task
 from django.utils import timezone
 
+from core.languages import in_every_language
+from core.threads import parallel_map
+from pools.connectivity import isolation
 from pools.connectivity.probe import Probe
-from pools.connectivity.report import Report, store
+from pools.connectivity.report import ConnectivityReport, store
 from pools.installation import installation_id
-from pools.models import Federation
+from pools.models import Federation, Pool
 from pools.models.federation import Network
-from pools.threads import side_by_side
 
 PORTS = range(20_000, 29_000)  # Below the node ports.
 
@@ -17,7 +19,7 @@ PORTS = range(20_000, 29_000)  # Below the node ports.
 @shared_task
 def probe_federation(federation_id: int, report_id: str) -> None:
     federation = Federation.objects.filter(pk=federation_id).first()
-    report = Report.of(federation) if federation else None
+    report = ConnectivityReport.of(federation) if federation else None
     if not (federation and report and report.id == report_id and report.state == "running"):
         return
     pools = list(federation.pools.filter(name__in=report.pools).select_related("profile"))
@@ -29,12 +31,18 @@ def probe_federation(federation_id: int, report_id: str) -> None:
         for pool, port in zip(pools, random.sample(PORTS, len(pools)), strict=True)
     ]
     try:
-        side_by_side(Probe.start, probes)
+        parallel_map(Probe.start, probes)
         report.addresses = {probe.pool.name: probe.address for probe in probes if probe.address}
-        report.problems = {probe.pool.name: probe.problem for probe in probes if probe.problem}
+        report.problems = {each.pool.name: in_every_language(each.problem) for each in probes if each.problem}
         store(federation, report)
-        report.links = side_by_side(lambda ends: ends[0].call(ends[1]), product(probes, repeat=2))
+        report.links = parallel_map(lambda ends: ends[0].call(ends[1]), product(probes, repeat=2))
     finally:
-        side_by_side(Probe.remove, probes)
+        parallel_map(Probe.remove, probes)
     report.finished_at = timezone.now()
     store(federation, report)
+
+
+@shared_task
+def probe_isolation(pool_id: int) -> None:
+    for pool in Pool.objects.filter(pk=pool_id).select_related("profile"):
+        isolation.probe(pool)

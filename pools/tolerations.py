@@ -27,3 +27,20 @@ def write(toleration: dict[str, str]) -> str:
     value = "" if toleration.get("operator") == "Exists" else f"={toleration.get('value', '')}"
     effect = f":{toleration['effect']}" if toleration.get("effect") else ""
     return f"{toleration.get('key') or '*'}{value}{effect}"
+
+
+def first_untolerated(taints: list[dict], tolerations: list[dict]) -> str:
+    """Return the first taint that keeps a pod with these tolerations off a node, or an empty string."""
+    for taint in taints:
+        if taint["effect"] != "PreferNoSchedule" and not any(_tolerates(each, taint) for each in tolerations):
+            value = f"={taint['value']}" if taint.get("value") else ""
+            return f"{taint['key']}{value}:{taint['effect']}"
+    return ""
+
+
+def _tolerates(toleration: dict, taint: dict) -> bool:
+    if toleration.get("effect", "") not in ("", taint["effect"]):
+        return False
+    if toleration.get("key", "") not in ("", taint["key"]):
+        return False
+    return toleration.get("operator") == "Exists" or toleration.get("value", "") == taint.get("value", "")

@@ -8,8 +8,12 @@ from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.utils.translation import gettext_lazy as _
 
+from core import certificates
+
 MAX_ENTRIES = 5000
 MAX_CARDS = 1024
+MAX_FOLDER_NAME_BYTES = 255
+PRIORITIES = range(-100, 101)
 DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 DNS_NAME = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
 LABEL_VALUE = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
@@ -34,7 +38,7 @@ host = _whole(r"[-\w.:\[\]]+", _("Give a host name or an address, without a path
 
 
 def each(validator: Callable[[str], None]) -> Callable[[list[str]], list[str]]:
-    """A cleaner for a list: it drops repeats, and names the entry at fault."""
+    """Return a cleaner for a list: it drops repeats, and names the entry at fault."""
 
     def clean(entries: list[str]) -> list[str]:
         if len(entries) > MAX_ENTRIES:
@@ -61,13 +65,47 @@ def labels(pairs: Mapping[str, str]) -> None:
             raise ValidationError(_("“%(value).80s” is not a valid label value.") % {"value": value})
 
 
+def priority_classes(classes: Mapping[str, int]) -> None:
+    each(short_name)(list(classes))  # Kueue takes the name as a label's value.
+    each(object_name)(list(classes))
+    if not set(classes.values()) <= set(PRIORITIES):
+        message = _("Enter a priority from %(lowest)d to %(highest)d.")
+        raise ValidationError(message % {"lowest": PRIORITIES[0], "highest": PRIORITIES[-1]})
+    if len(set(classes.values())) < len(classes):
+        raise ValidationError(_("Two classes begin at the same priority."))
+
+
 def absolute_path(path: str) -> None:
     if not path.startswith("/") or ".." in path.split("/") or not path.isprintable():
         raise ValidationError(_("Give a path that starts with / and has no “..” in it."))
 
 
+def folder(path: str) -> None:
+    parts = path.split("/")
+    if ".." in parts or "\\" in path or not path.isprintable():
+        raise ValidationError(_("Write a folder such as teams/vision, without “..” or backslashes."))
+    if any(len(part.encode()) > MAX_FOLDER_NAME_BYTES for part in parts):
+        message = _("A folder's name can be at most %(limit)d bytes.")
+        raise ValidationError(message % {"limit": MAX_FOLDER_NAME_BYTES})
+
+
+def clean_certificates(text: str) -> str:
+    try:
+        pem = certificates.clean(text) if text.strip() else ""
+    except ValueError:
+        message = _(
+            "Paste the whole certificate, from BEGIN CERTIFICATE to END CERTIFICATE with their dashes."
+        )
+        raise ValidationError(message) from None
+    if len(pem) > certificates.MAX_CHARACTERS:
+        raise ValidationError(
+            _("These are too many. Leave out the public authorities, which are trusted anyway.")
+        )
+    return pem
+
+
 def clean_url(text: str, *, with_user: bool = False) -> str:
-    """An http(s) address without its final slash. A bare host means https."""
+    """Return an http(s) address without its final slash. A bare host means https."""
     try:
         parts = urlsplit(text if "://" in text else f"https://{text}")
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

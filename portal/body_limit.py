@@ -9,7 +9,8 @@ from jobs.files.uploads import MAX_UPLOAD_BYTES
 
 MIB = 1024 * 1024
 MAX_BODY_BYTES = 16 * MIB
-LARGER_BODIES = {"/api/v1/uploads/": MAX_UPLOAD_BYTES + 4 * MIB}  # With room for the form around the file.
+# With room for the form around the file.
+LARGER_BODIES = dict.fromkeys(["/api/v1/uploads/", "/api/v1/uploads/check/"], MAX_UPLOAD_BYTES + 4 * MIB)
 
 
 class BodyLimit:

@@ -4,7 +4,7 @@ import warnings
 from celery import Celery, signals
 from celery.exceptions import SecurityWarning
 
-from accounts.hints import start_sender
+from core.broadcasts import start_sender
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 
@@ -16,7 +16,7 @@ app.autodiscover_tasks()
 
 @signals.setup_logging.connect
 def keep_djangos_logging(**arguments: object) -> None:
-    """Celery sets up logging of its own unless this signal has a receiver."""
+    """Do nothing. Celery sets up logging of its own unless this signal has a receiver."""
 
 
 def run_worker(threads: int) -> None:

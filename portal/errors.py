@@ -8,7 +8,7 @@ from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
 from django.views import defaults
 
-from accounts.api.parsers import too_large
+from core.api.parsers import too_large
 
 API = "/api/"
 

@@ -8,8 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
-from jobs.logs.stalls import logs_are_stalled
-from jobs.watcher.health import ready, stopped_parts
+from jobs.models import health
 
 
 def redis_answers() -> bool:
@@ -32,7 +31,7 @@ def _database_problem() -> str:
 def _jobs_problem() -> str:
     if not redis_answers():
         return "Redis does not answer."
-    return "" if ready() else "The worker or the watcher is not running."
+    return "The worker or the watcher is not running." if health.stopped_parts() else ""
 
 
 def _answer(problem: str = "") -> HttpResponse:
@@ -44,22 +43,32 @@ def _answer(problem: str = "") -> HttpResponse:
 @login_not_required
 @never_cache
 def healthz(request: HttpRequest) -> HttpResponse:
-    """200 once the console can take jobs."""
+    """Answer 200 once the console can take jobs."""
     return _answer(_database_problem() or _jobs_problem())
 
 
 @login_not_required
 @never_cache
 def readyz(request: HttpRequest) -> HttpResponse:
-    """200 while this web server can show pages. It stays in service to say that another part is down."""
+    """Answer 200 while this web server can show pages.
+
+    It stays in service to say that another part is down.
+    """
     return _answer(_database_problem())
 
 
 @login_not_required
 @never_cache
 def banner(request: HttpRequest) -> HttpResponse:
-    """Empty after a sign-out, since a page that polls it would otherwise show the sign-in form."""
+    """Render the banner.
+
+    It is empty after a sign-out, or a page that polls it would show the sign-in form.
+    """
     if not request.user.is_authenticated:
         return HttpResponse()
-    trouble = {"stopped": stopped_parts(), "logs_stalled": logs_are_stalled()}
+    trouble = {
+        "stopped": health.stopped_parts(),
+        "logs_stalled": health.holds(health.LOGS_STALLED),
+        "logs_shrunk": health.holds(health.LOGS_SHRUNK),
+    }
     return render(request, "portal/stopped_parts.html", trouble)

@@ -13,9 +13,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Histogram,
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from jobs.logs.stalls import logs_are_stalled
-from jobs.models import Job, State
-from jobs.watcher import health
+from jobs.models import Job, State, health
+from jobs.usage.metrics import UsageCollector
 from pools.models import Allocation, Pool
 
 
@@ -26,7 +25,7 @@ def _gauge(name: str, meaning: str, label: str, values: dict[str, int]) -> Gauge
     return family
 
 
-class Installation(Collector):
+class InstallationCollector(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         jobs = dict(Job.objects.order_by().values_list("state").annotate(Count("id")))
         pools: dict[str, int] = dict(Pool.objects.values_list("name", "reachable"))
@@ -37,16 +36,27 @@ class Installation(Collector):
         yield _gauge("jobs", "Jobs in each state.", "state", dict.fromkeys(State.values, 0) | jobs)
         yield _gauge("pool_reachable", "Whether a pool's cluster answers.", "pool", pools)
         yield _gauge(
-            "cards_held", "Cards of admitted jobs.", "pool", {name: cards.get(name, 0) for name in pools}
+            "cards_held",
+            "Accelerators of admitted jobs.",
+            "pool",
+            {name: cards.get(name, 0) for name in pools},
         )
         yield _gauge("part_up", "Whether the watcher, or a worker, runs.", "part", parts)
         yield GaugeMetricFamily(
-            "trainshed_logs_stalled", "Whether logs wait for room on the disk.", logs_are_stalled()
+            "trainshed_logs_stalled",
+            "Whether logs wait for room on the disk.",
+            health.holds(health.LOGS_STALLED),
+        )
+        yield GaugeMetricFamily(
+            "trainshed_logs_shrunk",
+            "Whether logs were cut for room in the last hour.",
+            health.holds(health.LOGS_SHRUNK),
         )
 
 
 REGISTRY = CollectorRegistry()
-REGISTRY.register(Installation())
+REGISTRY.register(InstallationCollector())
+REGISTRY.register(UsageCollector())
 REQUESTS = Histogram(
     "trainshed_request_seconds", "Time until a reply begins.", ["view", "status"], registry=REGISTRY
 )
@@ -65,7 +75,7 @@ class RequestTimer(MiddlewareMixin):
 
 @login_not_required
 def metrics(request: HttpRequest) -> HttpResponse:
-    """It has a token of its own, so that Prometheus holds no user's."""
+    """Serve the metrics. They have a token of their own, so that Prometheus holds no user's."""
     if not settings.METRICS_TOKEN:
         raise Http404
     if not constant_time_compare(

@@ -9,7 +9,10 @@ from django.http.request import split_domain_port, validate_host
 
 
 def is_own_origin(origin: str, host: str) -> bool:
-    """Unlike Channels' own check, this compares ports: other tools' pages share 127.0.0.1."""
+    """Return whether a page of this console opened the socket.
+
+    Unlike Channels' own check, this compares ports: other tools' pages share 127.0.0.1.
+    """
     if origin in settings.CSRF_TRUSTED_ORIGINS:
         return True
     if origin not in (f"{scheme}://{host}" for scheme in {"https", urlsplit(settings.PUBLIC_URL).scheme}):

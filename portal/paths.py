@@ -14,7 +14,7 @@ MAX_SOCKET_PATH = 100  # sockaddr_un holds 104 bytes on macOS and 108 on Linux.
 
 
 def user_dir(variable: str, default: str) -> Path:
-    """Trainshed's folder under one of the XDG base directories."""
+    """Return Trainshed's folder under one of the XDG base directories."""
     return Path(os.environ.get(variable) or Path.home() / default) / "trainshed"
 
 
@@ -26,7 +26,7 @@ def data_dir() -> Path:
 
 
 def redis_socket(data: Path) -> Path:
-    """The private Redis's socket: with the data, unless a socket cannot have that path."""
+    """Return the private Redis's socket: with the data, unless a socket cannot have that path."""
     socket = data / "redis.sock"
     if len(bytes(socket)) <= MAX_SOCKET_PATH and not set(str(socket)) & set("?#%;"):
         return socket
@@ -35,7 +35,7 @@ def redis_socket(data: Path) -> Path:
 
 
 def kept_secret(path: Path, generate: Callable[[], str]) -> str:
-    """The secret in a file, generated on first use. Processes that race agree on one value."""
+    """Return the secret in a file, generated on first use. Processes that race agree on one value."""
     if not path.exists():
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
             draft.write(generate())

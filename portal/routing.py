@@ -1,15 +1,23 @@
 from typing import Any
 
-from channels.routing import URLRouter
 from channels.security.websocket import WebsocketDenier
 from django.urls import path, re_path
 
-import jobs.routing
-import pools.routing
+from jobs.web.sockets.jobs import JobListSocket, JobSocket
+from jobs.web.sockets.logs import GrowthSocket, LogSocket
+from jobs.web.sockets.terminal import TerminalSocket
+from pools.web.sockets import FederationSocket, PoolSocket, PoolsSocket
 
 # django-stubs types path() for views alone.
-# mypy: disable-error-code="arg-type, list-item"
+# mypy: disable-error-code="arg-type"
 websocket_urlpatterns: list[Any] = [
-    path("ws/", URLRouter([*pools.routing.websocket_urlpatterns, *jobs.routing.websocket_urlpatterns])),
+    path("ws/pools/", PoolsSocket.as_asgi()),
+    path("ws/pools/<str:pool>/", PoolSocket.as_asgi()),
+    path("ws/federations/<str:federation>/", FederationSocket.as_asgi()),
+    path("ws/jobs/", JobListSocket.as_asgi()),
+    path("ws/jobs/<slug:job_id>/", JobSocket.as_asgi()),
+    path("ws/jobs/<slug:job_id>/logs/", LogSocket.as_asgi()),
+    path("ws/jobs/<slug:job_id>/curves/", GrowthSocket.as_asgi()),
+    path("ws/jobs/<slug:job_id>/terminal/<int:rank>/", TerminalSocket.as_asgi()),
     re_path("", WebsocketDenier.as_asgi()),
 ]

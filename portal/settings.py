@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 import dj_database_url
 import django_stubs_ext
 from cryptography.fernet import Fernet, MultiFernet
+from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
-from portal import paths
+from portal import authorities, paths
 from portal.production import unsafe_settings
 
 django_stubs_ext.monkeypatch()  # Lets annotations such as ModelForm[Pool] run.
@@ -55,8 +56,13 @@ FIRST_ADMIN_PASSWORD = _text("TRAINSHED_ADMIN_PASSWORD")
 METRICS_TOKEN = _text("TRAINSHED_METRICS_TOKEN")
 REQUESTS_PER_MINUTE = _count("TRAINSHED_REQUESTS_PER_MINUTE", 6000)
 POOL_GRACE_SECONDS = _count("TRAINSHED_POOL_GRACE_SECONDS", 300)
+HANG_SECONDS = _count("TRAINSHED_HANG_SECONDS", 300)
 LOG_CAP_BYTES = _count("TRAINSHED_LOG_CAP_MB", 2048) * 1024 * 1024
+DISK_RESERVE_BYTES = _count("TRAINSHED_DISK_RESERVE_MB", 256) * 1024 * 1024
 LOG_RETENTION_DAYS = min(_count("TRAINSHED_LOG_RETENTION_DAYS", 90), 100 * 365)
+CA_BUNDLES_DIR = DATA_DIR / "ca-bundles"
+_ca_file = _text("TRAINSHED_CA_FILE")
+CA_CERTIFICATES = authorities.trust(_ca_file, CA_BUNDLES_DIR) if _ca_file else ""
 
 SECRET_KEY = _text("TRAINSHED_SECRET_KEY") or paths.kept_secret(
     DATA_DIR / "secret-key", lambda: secrets.token_urlsafe(50)
@@ -85,7 +91,8 @@ if _public.scheme == "https":
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_REDIRECT_EXEMPT = ["^(healthz|readyz|metrics)$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
-    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    # Django advises HSTS for subdomains and preloading. Both bind other hosts, so the domain's owner decides.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -100,6 +107,7 @@ INSTALLED_APPS = [
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
+    "core",
     "accounts",
     "pools",
     "jobs",
@@ -109,7 +117,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "portal.metrics.RequestTimer",
-    "portal.content_policy.ContentSecurityPolicy",
+    "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -122,8 +130,19 @@ MIDDLEWARE = [
     # Last and synchronous, so that Django runs those above in one thread, without two hops for each.
     "portal.errors.RefuseNul",
 ]
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        **{name: [NONE] for name in ("default-src", "base-uri", "frame-ancestors")},
+        **{name: [SELF] for name in ("script-src", "style-src", "font-src", "connect-src", "form-action")},
+        "img-src": [SELF, "data:"],
+    }
+}
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2560 * 1024  # JSON, or a form without its files.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # The wizard posts four for each variable.
+FILE_UPLOAD_HANDLERS = [
+    "django.core.files.uploadhandler.MemoryFileUploadHandler",
+    "portal.upload_handler.UnnamedFileUploadHandler",
+]
 ROOT_URLCONF = "portal.urls"
 TEMPLATES: list[dict[str, Any]] = [
     {
@@ -135,11 +154,15 @@ TEMPLATES: list[dict[str, Any]] = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+            ],
+            "builtins": [
+                *(f"django.templatetags.{name}" for name in ("i18n", "l10n", "static")),
+                "core.templatetags.ui",
+            ],
         },
     }
 ]
-FORM_RENDERER = "accounts.rendering.Renderer"
+FORM_RENDERER = "core.forms.rendering.Renderer"
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS_DIR / "static"]
@@ -199,12 +222,13 @@ AXES_COOLOFF_TIME = timedelta(minutes=10)
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = AXES_VERBOSE = False
-AXES_USERNAME_CALLABLE = "accounts.pages.sign_in.throttled_name"
-AXES_LOCKOUT_CALLABLE = "accounts.pages.sign_in.locked_out"
+AXES_USERNAME_CALLABLE = "accounts.throttle.throttled_name"
+AXES_LOCKOUT_CALLABLE = "accounts.web.pages.sign_in.locked_out"
 
 OIDC_URL = _text("TRAINSHED_OIDC_URL").rstrip("/")
 OIDC_NAME = _text("TRAINSHED_OIDC_NAME", "SSO")
 OIDC_GROUPS_CLAIM = _text("TRAINSHED_OIDC_GROUPS_CLAIM", "groups")
+OIDC_TRUST_DAYS = min(_count("TRAINSHED_OIDC_TRUST_DAYS", 7), 365)
 if OIDC_URL:
     _provider = urlsplit(OIDC_URL)
     # Only TLS vouches for the provider's tokens.
@@ -231,24 +255,27 @@ if OIDC_URL:
 
 REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "accounts.api.authentication.BearerToken",
-        "accounts.api.authentication.Session",
+        "accounts.web.api.authentication.BearerToken",
+        "accounts.web.api.authentication.SessionCookie",
     ],
-    "DEFAULT_PARSER_CLASSES": ["accounts.api.parsers.BoundedJSON"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "accounts.api.negotiation.Lenient",
-    "DEFAULT_PAGINATION_CLASS": "accounts.api.pagination.Pages",
-    "EXCEPTION_HANDLER": "accounts.api.errors.handler",
+    "DEFAULT_PARSER_CLASSES": ["core.api.parsers.BoundedJSON"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "core.api.negotiation.Lenient",
+    "DEFAULT_PAGINATION_CLASS": "core.api.pagination.Pages",
+    "EXCEPTION_HANDLER": "core.api.errors.handler",
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
-    "DEFAULT_SCHEMA_CLASS": "accounts.api.schema.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "core.api.schema.AutoSchema",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Trainshed API",
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",  # The job spec's schema comes from pydantic, which writes no earlier one.
     "SCHEMA_PATH_PREFIX": "/api/v1/",
-    "ENUM_NAME_OVERRIDES": {"JobState": "jobs.states.State", "InstanceState": "jobs.states.InstanceState"},
+    "ENUM_NAME_OVERRIDES": {
+        "JobState": "jobs.models.states.State",
+        "InstanceState": "jobs.models.states.InstanceState",
+    },
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
@@ -277,7 +304,16 @@ LOGGING: dict[str, Any] = {
             "timestamp": "time",
         },
     },
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _log_format}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": _log_format},
+        "nowhere": {"class": "logging.NullHandler"},
+    },
     "root": {"handlers": ["stderr"], "level": _log_level.upper()},
-    "loggers": {"django": {"handlers": []}, "django.request": {"level": "ERROR"}},
+    "loggers": {
+        "django": {"handlers": []},
+        "django.request": {"level": "ERROR"},
+        # These quote channels' addresses, which hold credentials. The sender reads Apprise's log itself.
+        "apprise": {"handlers": ["nowhere"], "level": "DEBUG", "propagate": False},
+        "urllib3.connection": {"level": "ERROR"},
+    },
 }

@@ -11,9 +11,12 @@ from django.conf import settings
 from django.contrib import auth, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from accounts.models import RefreshToken
 from accounts.sso.identity import claims_to_user
+from accounts.sso.provider import OFFLINE_SCOPE, claims_of
 
 logger = logging.getLogger(__name__)
 
@@ -38,12 +41,16 @@ class Adapter(DefaultSocialAccountAdapter):
         return sociallogin.user  # It is never saved.
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
-        given = sociallogin.account.extra_data
-        # Providers differ in which of the two holds the groups.
-        user = claims_to_user(sociallogin.account.uid, given.get("id_token", {}) | given.get("userinfo", {}))
+        user = claims_to_user(sociallogin.account.uid, claims_of(sociallogin))
         if user is None:
             message = _("Your account is disabled, or none of your groups has a workspace. Ask a site admin.")
             raise ImmediateHttpResponse(refuse(request, message))
+        if (secret := sociallogin.token.token_secret) and OFFLINE_SCOPE in sociallogin.state["data"][
+            "scopes"
+        ]:
+            RefreshToken.objects.update_or_create(
+                user=user, defaults={"secret": secret, "used_at": timezone.now()}
+            )
         auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
         raise ImmediateHttpResponse(
             redirect(sociallogin.get_redirect_url(request) or settings.LOGIN_REDIRECT_URL)

@@ -11,8 +11,14 @@ existingSecret: ""
 serviceAccountName: ""
 # A Secret whose files become the pools' "kubeconfig file on the server".
 kubeconfigsSecret: ""
-# The addresses of the proxies whose X-Forwarded-For is believed. Sign-in is throttled by address.
-trustedProxies: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
+# Private certificate authorities to trust for single sign-on, notifications, buckets and git: a ConfigMap, and its
+# key that holds them as PEM. The pods read it when they start.
+ca:
+  configMap: ""
+  key: ca.crt
+# The proxies whose X-Forwarded-For is believed, as addresses or ranges with commas between them. Whoever has such
+# an address can evade the sign-in throttle, so list no range that holds jobs or users. Empty: none is believed.
+trustedProxies: ""
 nodeSelector: {}
 tolerations: []
 
@@ -37,6 +43,9 @@ ingress:
   enabled: false
   className: ""
   tlsSecret: ""
+  # The largest request that ingress-nginx lets through. The console takes uploads of 256 MiB in a form of 260.
+  # For another controller, set its own limit in annotations.
+  maxBodySize: 260m
   annotations: {}
 
 # To use a server of your own, turn it off and put DATABASE_URL in existingSecret.

@@ -12,4 +12,4 @@ tasks:
 
       export MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)
       echo "Job $SLURM_JOB_NAME has $SLURM_NNODES nodes. The first is $MASTER_ADDR."
-      srun bash -c 'echo "Task $SLURM_PROCID runs on $SLURMD_NODENAME with ${SLURM_GPUS_ON_NODE:-0} cards."'
+      srun bash -c 'echo "Task $SLURM_PROCID runs on $SLURMD_NODENAME with ${SLURM_GPUS_ON_NODE:-0} GPUs."'

@@ -1,1 +1,1 @@
-"""When a whole job may be handed over. Kubernetes still chooses the nodes."""
+"""Decides when a whole job may start. Kubernetes still chooses the nodes."""

@@ -4,26 +4,30 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from accounts.models import User, Workspace
-from jobs.admission import books
-from jobs.admission.causes import Cause
-from jobs.admission.fit import Demand, Group, pack
-from jobs.admission.ledger import Ledger, Request, pick
-from jobs.findings import Invalid
-from jobs.models import Job
-from jobs.plan import Plan
-from jobs.preflight.report import draft
-from jobs.spec.values import MAX_INSTANCES
+from jobs.admission import loading
+from jobs.admission.estimates import in_words
+from jobs.admission.queue import Queue, load_queue
+from jobs.admission.scheduler import Request, Shape, schedule
+from jobs.admission.scheduler.fit import Capacity
+from jobs.models import Job, Why
+from jobs.planning import Invalid, Plan
+from jobs.planning.demands import charge_of
+from jobs.planning.spec.values import MAX_INSTANCES
+from jobs.submission.preflight import draft, prepare_attempt
+from jobs.submission.resolve import snapshot_with_nodes
 from pools.access import pools_for
+from pools.capacity import amounts
+from pools.capacity.demand import Demand, Group
+from pools.capacity.packing import count_fitting, pick, requests_of
+from pools.flavors import describe
 from pools.models import Pool
-from pools.sizes import Size, format_bytes, format_cpu
+from pools.sizes import MIB, Size, format_bytes, format_cpu
 
 MOST_ALTERNATIVES = 3
-MIB = 1024**2
 
 
 @dataclass(frozen=True)
@@ -36,23 +40,34 @@ class Alternative:
 class Waiting:
     place: int  # From 1, among the jobs that wait for the same pools.
     sentence: str
+    estimate: str
     alternatives: list[Alternative] = field(default_factory=list)
 
 
 def explain(job: Job, user: User | None = None) -> Waiting | None:
-    """None unless the job waits in Trainshed's own queue. Alternatives are those that `user` may submit."""
+    """Explain why the job waits, or return None if it is not in Trainshed's own queue.
+
+    The alternatives are those that `user` may submit.
+    """
     if not job.waiting:
         return None
-    earlier = Q(priority__gt=job.priority) | Q(priority=job.priority, created_at__lt=job.created_at)
-    ahead = books.waiting_jobs().filter(earlier, pools__in=job.pools.all()).distinct().count()
-    return Waiting(ahead + 1, Cause(**job.waiting).sentence, alternatives(job, user) if user else [])
+    queue, pools = load_queue(), {task["pool"] for task in job.spec["tasks"]}
+    order = schedule(queue.snapshot, timezone.now().timestamp()).order
+    rivals = [each.job for each in order if not pools.isdisjoint(each.shape.pools)]
+    place = (rivals.index(job.pk) if job.pk in rivals else len(rivals)) + 1
+    estimate = in_words(job.estimated_start, job.estimate_basis)
+    return Waiting(place, job.why_waiting.sentence, estimate, alternatives(job, user, queue) if user else [])
 
 
-def alternatives(job: Job, user: User) -> list[Alternative]:
-    plan = books.frozen_plan(job.pk, job.attempt_number)
-    if plan.launch.cross_pool:
+def alternatives(job: Job, user: User, queue: Queue) -> list[Alternative]:
+    if job.why_waiting.code in (Why.UNREADABLE, Why.QUOTA_FULL, Why.PREEMPTING):
         return []
-    ledger = ledger_after_queue(without=job.pk)
+    try:
+        plan = prepare_attempt(job).plan
+    except Invalid:
+        return []
+    if plan.resolved.cross_pool:
+        return []
     found: dict[str, Alternative] = {}
     for label, task in variations(job, user, plan):
         spec = job.spec | {"tasks": [task]}
@@ -60,24 +75,23 @@ def alternatives(job: Job, user: User) -> list[Alternative]:
             other = draft(user, spec | {"secret_env": {}})
         except Invalid:
             continue
-        request = Request(
-            "", job.workspace_id, job.priority, timezone.now(), books.plan_to_demands(other.plan)
-        )
-        known = ledger.pools[task["pool"]].nodes is not None
-        if known and not other.errors and not isinstance(ledger.consider(request), Cause):
-            found.setdefault(task["pool"], Alternative(label, spec))
+        if other.errors or task["pool"] in found or queue.snapshot.pools[task["pool"]].nodes is None:
+            continue
+        snapshot = queue.with_new(other.plan, job.workspace_id, user.pk, without=job.pk)
+        if schedule(snapshot, timezone.now().timestamp()).starts_now(other.plan.resolved.job_id):
+            found[task["pool"]] = Alternative(label, spec)
     return list(found.values())[:MOST_ALTERNATIVES]
 
 
 def variations(job: Job, user: User, plan: Plan) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The same cards in other shapes, then the same shape in other pools with that kind of card."""
-    task, pool = job.spec["tasks"][0], plan.launch.pools[plan.leader.pool]
-    size, count = plan.launch.size(plan.spec.tasks[0], ""), plan.spec.tasks[0].instances
+    """Yield the same accelerators in other shapes, then the same shape in other pools that have that kind."""
+    task, pool = job.spec["tasks"][0], plan.resolved.pools[plan.leader.pool]
+    size, count = plan.resolved.size(plan.spec.tasks[0], ""), plan.spec.tasks[0].instances
     unsized = {name: value for name, value in task.items() if name != "flavor"}
     total = size.accelerators * count
     for cards in [*range(size.accelerators - 1, 0, -1), size.accelerators * 2]:
         if cards and total % cards == 0 and not task.get("roles"):
-            label = _("%(count)d × %(cards)d cards") % {"count": total // cards, "cards": cards}
+            label = f"{total // cards} × {describe(Size(accelerators=cards), pool.profile.unit)}"
             yield label, unsized | {"instances": total // cards, "resources": resources(scaled(size, cards))}
     for other in pools_for(user, job.workspace).exclude(name=pool.name):
         if other.local == pool.local and other.profile.settings.accelerator == pool.profile.accelerator:
@@ -91,42 +105,31 @@ def scaled(size: Size, cards: int) -> Size:
 
 
 def resources(size: Size) -> dict[str, Any]:
-    amounts = {
+    named = {
         "cpu": size.cpu and format_cpu(size.cpu),
         "memory": size.memory and format_bytes(size.memory),
         "accelerators": size.accelerators,
         "ephemeral_storage": size.storage and format_bytes(size.storage),
     }
-    return {name: amount for name, amount in amounts.items() if amount}
+    return {name: amount for name, amount in named.items() if amount}
 
 
-def ledger_after_queue(without: str = "") -> Ledger:
-    """What a job submitted now would find, once those before it have had their turn."""
-    ledger, now = books.read_ledger(books.active_allocations()), timezone.now()
-    queue = map(books.job_to_request, books.waiting_jobs().exclude(pk=without))
-    for request in sorted(queue, key=lambda request: request.turn):
-        verdict = ledger.consider(request)
-        if isinstance(verdict, Cause):
-            ledger.wait(request, verdict, now)
-        else:
-            ledger.start(request, verdict)
-    return ledger
-
-
-def room(pool: Pool, workspace: Workspace, sizes: list[Size]) -> list[int | None]:
-    """How many instances of each size are free for the workspace now. None where that is unknown."""
-    ledger = books.read_ledger(books.active_allocations())
-    state = ledger.pools[pool.name]
-    if state.nodes is None:
+def room(pool: Pool, workspace: Workspace, user: User, sizes: list[Size]) -> list[int | None]:
+    """Return how many instances of each size are free within the member's limits, or None if unknown."""
+    capacity = Capacity(loading.load_snapshot(loading.active_allocations()))
+    nodes, profile = capacity.pools[pool.name].nodes, pool.profile.settings
+    if nodes is None:
         return [None for _size in sizes]
-    quota = state.quotas.get(workspace.pk)
     counts: list[int | None] = []
+    limits = snapshot_with_nodes(pool, workspace).limits
     for size in sizes:
-        demand = Demand(groups=[Group(size, MAX_INSTANCES)])
-        demand = demand.only("accelerators") if pool.local else demand
-        spots = ledger.spots(Request("", workspace.pk, 0, timezone.now(), {pool.name: demand}), pool.name)
-        count = MAX_INSTANCES - min(pack(demand, pick(ledger.free, spot.nodes))[1] for spot in spots)
-        if quota is not None and size.accelerators:
-            count = min(count, max(0, quota - state.cards_held[workspace.pk]) // size.accelerators)
-        counts.append(count)
+        # Nothing limits a local process's CPU or memory.
+        requests = requests_of(Size(accelerators=size.accelerators) if pool.local else size, profile)
+        charge = charge_of(size, 1, limits)
+        shape = Shape({pool.name: Demand(groups=[Group(requests, 1)], charge=charge)})
+        choices = capacity.candidates(shape, pool.name)
+        count = max(count_fitting(requests, pick(capacity.free, each.nodes).values()) for each in choices)
+        for limit in capacity.limits(Request("", workspace.pk, user.pk, shape)):
+            count = amounts.room_for(capacity.free[limit.key], limit.asked, count)
+        counts.append(min(count, MAX_INSTANCES))
     return counts

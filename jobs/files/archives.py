@@ -4,6 +4,7 @@ import errno
 import gzip
 import io
 import lzma
+import posixpath
 import tarfile
 import zipfile
 import zlib
@@ -14,6 +15,7 @@ from typing import IO
 from django.utils.translation import gettext as _
 
 from jobs.files.entries import Entry, check_link, is_archive, read_entries, refusal
+from jobs.runtime.fetch import add_folders
 
 MAX_UNPACKED_BYTES = 1024**3
 MAX_ENTRIES = 50_000
@@ -24,7 +26,10 @@ DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFE
 
 
 def repack(name: str, file: IO[bytes], target: IO[bytes], unwrap: bool) -> list[Entry]:
-    """With `unwrap`, an archive of one folder gives that folder's contents. Raises ValidationError."""
+    """Write an upload as a checked .tar.gz.
+
+    With `unwrap`, an archive of one folder gives that folder's contents. Raises ValidationError.
+    """
     try:
         entries = _within_limits(name, read_entries(name, file))
         if unwrap and is_archive(name):
@@ -44,24 +49,27 @@ def repack(name: str, file: IO[bytes], target: IO[bytes], unwrap: bool) -> list[
 
 def _within_limits(name: str, entries: Iterable[Entry]) -> list[Entry]:
     kept: dict[str, Entry] = {}
-    total = 0
+    folders: set[str] = set()
+    total = others = 0
     for count, entry in enumerate(entries, 1):
         total += entry.size
         if total > MAX_UNPACKED_BYTES:
             message = _("“%(name)s” unpacks to more than %(limit)d MiB. Mount data instead.")
             raise refusal(message, name=name, limit=MAX_UNPACKED_BYTES // 1024**2)
-        if count > MAX_ENTRIES:
+        if entry.path and not _added_by_macos(entry.path):
+            kept.pop(entry.path, None)  # The later of two wins, and the order stays that of the archive.
+            kept[entry.path] = entry
+            if entry.kind != "folder":
+                others += 1
+            add_folders(folders, entry.path if entry.kind == "folder" else posixpath.dirname(entry.path))
+        if max(count, others + len(folders)) > MAX_ENTRIES:
             raise refusal(
                 _("“%(name)s” holds more than %(limit)d files and folders."), name=name, limit=MAX_ENTRIES
             )
-        if entry.path and not _is_litter(entry.path):
-            kept.pop(entry.path, None)  # The later of two wins, and the order stays that of the archive.
-            kept[entry.path] = entry
     return list(kept.values())
 
 
-def _is_litter(path: str) -> bool:
-    """What macOS adds to the archives that it makes."""
+def _added_by_macos(path: str) -> bool:
     return any(part in ("__MACOSX", ".DS_Store") or part.startswith("._") for part in path.split("/"))
 
 
@@ -82,17 +90,16 @@ def _unwrapped(entries: list[Entry]) -> list[Entry]:
 
 
 def _check_layout(entries: list[Entry]) -> None:
-    """Nothing may lie under a file or a link: it would be written to wherever the link points."""
+    """Refuse anything that lies under a file or a link: it would be written to wherever the link points."""
     kinds = {entry.path: entry.kind for entry in entries}
+    checked = {""}
     for entry in entries:
         parent = entry.path
-        while parent := parent.rpartition("/")[0]:
+        while (parent := parent.rpartition("/")[0]) not in checked:
+            checked.add(parent)
             if kinds.get(parent, "folder") != "folder":
-                raise refusal(
-                    _("“%(path)s” lies inside “%(parent)s”, which is not a folder."),
-                    path=entry.path,
-                    parent=parent,
-                )
+                message = _("“%(path)s” lies inside “%(parent)s”, which is not a folder.")
+                raise refusal(message, path=entry.path, parent=parent)
         if entry.kind == "symlink":
             check_link(entry)
         if entry.kind == "hardlink" and kinds.get(entry.target) != "file":

@@ -7,6 +7,7 @@ import stat
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any, Literal
@@ -16,6 +17,8 @@ from django.utils.translation import gettext as _
 
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 OTHER_ARCHIVES = (".rar", ".7z", ".tar.zst")
+ZIP_UTF8 = 0x800
+ZIP_WINDOWS = (0, 10, 11, 14)  # The systems FAT, NTFS under its two numbers, and VFAT.
 MAX_PATH_BYTES, MAX_NAME_BYTES = 1024, 255
 # The libraries read these into memory, whatever size the archive claims for them.
 MAX_TAR_HEADER_BYTES, MAX_INDEX_BYTES = 64 * 1024, 32 * 1024**2
@@ -41,7 +44,7 @@ def is_archive(name: str) -> bool:
 
 
 def read_entries(name: str, file: IO[bytes]) -> Iterator[Entry]:
-    """By the name's ending: a checkpoint or a wheel is a zip file too, but is not meant to be unpacked."""
+    """Yield an upload's entries. Its name says whether to unpack it: a checkpoint or wheel is a zip too."""
     if name.lower().endswith(OTHER_ARCHIVES):
         raise refusal(_("“%(name)s” cannot be unpacked here. Use .zip or .tar.gz."), name=name)
     if name.lower().endswith(".zip"):
@@ -90,15 +93,10 @@ def _from_tar(file: IO[bytes]) -> Iterator[Entry]:
     # Not closed here: the entries are opened later, and the caller closes the file.
     archive = tarfile.open(fileobj=file, tarinfo=Member, encoding="utf-8")  # noqa: SIM115
     for member in archive:
-        path = clean_path(member.name)
+        path = clean_path(_tar_name(member.name))
         if member.isfile():
-            yield Entry(
-                path,
-                "file",
-                member.size,
-                bool(member.mode & 0o100),
-                open=partial(archive.extractfile, member),
-            )
+            executable = bool(member.mode & stat.S_IXUSR)
+            yield Entry(path, "file", member.size, executable, open=partial(archive.extractfile, member))
         elif member.isdir():
             yield Entry(path, "folder")
         elif member.issym():
@@ -123,12 +121,9 @@ class _ShortReads:
 
 
 def _from_zip(file: IO[bytes]) -> Iterator[Entry]:
-    try:
-        archive = zipfile.ZipFile(_ShortReads(file), metadata_encoding="utf-8")
-    except UnicodeDecodeError:
-        raise refusal(_("The names in this .zip are not in UTF-8. Upload the folder itself.")) from None
-    for member in archive.infolist():
-        name, mode = member.filename.replace("\\", "/"), member.external_attr >> 16
+    archive = zipfile.ZipFile(_ShortReads(file))
+    for member, written in zip(archive.infolist(), _zip_names(archive.infolist()), strict=True):
+        name, mode = written.replace("\\", "/"), member.external_attr >> 16
         path = clean_path(name)
         # zipfile bounds its memory only for these two methods.
         if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -141,9 +136,24 @@ def _from_zip(file: IO[bytes]) -> Iterator[Entry]:
             with archive.open(member) as content:
                 yield Entry(path, "symlink", target=content.read(MAX_PATH_BYTES).decode())
         else:
-            yield Entry(
-                path, "file", member.file_size, bool(mode & 0o100), open=partial(archive.open, member)
-            )
+            executable = bool(mode & stat.S_IXUSR)
+            yield Entry(path, "file", member.file_size, executable, open=partial(archive.open, member))
+
+
+def _zip_names(members: list[zipfile.ZipInfo]) -> list[str]:
+    # zipfile takes a name that is not marked as UTF-8 for CP437, from which its bytes can be had back.
+    unmarked = {each: each.orig_filename.encode("cp437") for each in members if not each.flag_bits & ZIP_UTF8}
+    from_windows = all(each.create_system in ZIP_WINDOWS for each in unmarked)
+    encoding = _encoding_of(list(unmarked.values()), from_windows)
+    if not encoding:
+        raise refusal(_("The names in this .zip are not in UTF-8 or GBK. Upload the folder itself."))
+    return [unmarked[each].decode(encoding) if each in unmarked else each.filename for each in members]
+
+
+def _tar_name(name: str) -> str:
+    written = name.encode(errors="surrogateescape")
+    encoding = _encoding_of([written], from_windows=False)
+    return written.decode(encoding) if encoding else name
 
 
 def _index_too_large() -> ValidationError:
@@ -152,3 +162,23 @@ def _index_too_large() -> ValidationError:
 
 def _printable(text: str) -> str:
     return text[:200].encode(errors="replace").decode()
+
+
+def _encoding_of(names: list[bytes], from_windows: bool) -> str | None:
+    """Return UTF-8, GBK, or None if the names are in neither. Chinese Windows writes GBK unannounced."""
+    together = b"/".join(names)
+    utf8, gbk = _decoded(together, "utf-8"), _decoded(together, "gb18030")
+    if utf8 is not None:
+        # 学习 in GBK is also valid UTF-8, of two rare letters. Chinese in UTF-8 has longer sequences.
+        mistakable = from_windows and max(utf8, default="") < "\u0800"
+        return "gb18030" if mistakable and _decoded(together, "gb2312") else "utf-8"
+    # Other code pages often pass for GBK too, but then give mostly rare characters.
+    letters = [letter for letter in gbk or "" if not letter.isascii()]
+    common = [letter for letter in letters if letter.encode("gb2312", "ignore")]
+    return "gb18030" if letters and len(common) * 2 >= len(letters) else None
+
+
+def _decoded(data: bytes, encoding: str) -> str | None:
+    with suppress(UnicodeDecodeError):
+        return data.decode(encoding)
+    return None

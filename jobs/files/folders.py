@@ -14,7 +14,6 @@ from django.utils.translation import gettext as _
 
 from pools import buckets
 
-PAGE_SIZE = 200
 CHUNK_BYTES = 256 * 1024
 
 
@@ -39,7 +38,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Page:
+class FolderPage:
     items: list[Item]
     next: str = ""  # The cursor of the next page.
 
@@ -48,23 +47,23 @@ class DiskFolder:
     """A job may leave links and pipes in it. Only what is really inside, and is a plain file, is read."""
 
     def __init__(self, base: Path, path: str) -> None:
-        """`base` is an admin's. A job could have replaced any part of `path`."""
+        # `base` is an admin's. A job could have replaced any part of `path`.
         self.base, self.path = Path(os.path.realpath(base)), path
 
-    def list(self, path: str, cursor: str) -> Page:
+    def list(self, path: str, cursor: str, limit: int) -> FolderPage:
         try:
             with self._opened(path, os.O_DIRECTORY) as folder, os.scandir(folder) as entries:
                 later = (entry.name for entry in entries if entry.name > cursor and _is_text(entry.name))
-                names = heapq.nsmallest(PAGE_SIZE + 1, later)
+                names = heapq.nsmallest(limit + 1, later)
         except NoSuchFile:
             if path:
                 raise
-            return Page([])
-        items = [item for name in names[:PAGE_SIZE] if (item := self._item(str(PurePosixPath(path, name))))]
-        return Page(items, names[PAGE_SIZE - 1] if len(names) > PAGE_SIZE else "")
+            return FolderPage([])
+        items = [item for name in names[:limit] if (item := self._item(str(PurePosixPath(path, name))))]
+        return FolderPage(items, names[limit - 1] if len(names) > limit else "")
 
     def read(self, path: str, limit: int | None = None) -> tuple[int, Iterator[bytes]]:
-        """The file's whole size, and its chunks up to `limit` bytes."""
+        """Return the file's whole size, and its chunks up to `limit` bytes."""
         with self._opened(path) as descriptor:
             status = os.fstat(descriptor)
             if not stat.S_ISREG(status.st_mode):
@@ -90,7 +89,7 @@ class DiskFolder:
 
     @contextmanager
     def _opened(self, path: str, flags: int = 0) -> Iterator[int]:
-        """Step by step, following no link: a running job could swap one in after the path was resolved."""
+        """Open a path part by part, following no link: a job could swap one in after it was resolved."""
         parts = self._resolved(path).relative_to(self.base).parts
         steps: list[str] = [str(self.base), *parts]
         with ExitStack() as stack:
@@ -114,15 +113,13 @@ class BucketFolder:
     def __init__(self, folder: buckets.Folder) -> None:
         self.bucket, self.prefix = folder.bucket(timeout=10), folder.prefix
 
-    def list(self, path: str, cursor: str) -> Page:
+    def list(self, path: str, cursor: str, limit: int) -> FolderPage:
         with _translated():
-            listing = self.bucket.list(self.prefix + (path and f"{path}/"), cursor, PAGE_SIZE)
+            listing = self.bucket.list(self.prefix + (path and f"{path}/"), cursor, limit)
         items = [Item(key.removeprefix(self.prefix).removesuffix("/"), True) for key in listing.folders]
-        items += [
-            Item(file.key.removeprefix(self.prefix), False, file.size, file.modified)
-            for file in listing.files
-        ]
-        return Page(sorted(items, key=lambda item: item.name), listing.next)
+        for file in listing.files:
+            items.append(Item(file.key.removeprefix(self.prefix), False, file.size, file.modified))
+        return FolderPage(sorted(items, key=lambda item: item.name), listing.next)
 
     def read(self, path: str, limit: int | None = None) -> tuple[int, Iterator[bytes]]:
         with _translated():
@@ -140,7 +137,7 @@ def _translated() -> Iterator[None]:
 
 
 def _chunks(file: IO[bytes], size: int) -> Iterator[bytes]:
-    """No more than was announced, though the job may still be writing."""
+    """Yield at most `size` bytes, though the job may still be writing."""
     with file:
         while chunk := file.read(min(CHUNK_BYTES, size)):
             size -= len(chunk)
@@ -148,5 +145,5 @@ def _chunks(file: IO[bytes], size: int) -> Iterator[bytes]:
 
 
 def _is_text(name: str) -> bool:
-    """A name that is not UTF-8 fits in no page or URL."""
+    """Return whether a name is UTF-8. Any other fits in no page or URL."""
     return name == name.encode(errors="replace").decode()

@@ -3,16 +3,18 @@
 import base64
 from contextlib import suppress
 
-from django.utils.translation import gettext as _
+from django.conf import settings
 
 from accounts.models import User, Workspace
+from core import certificates
+from core.languages import gettext as _
 from jobs.files import tokens, uploads
-from jobs.files.models import SMALL_UPLOAD_BYTES, GitToken, Upload
-from jobs.findings import Finding, Invalid, error
-from jobs.models import Job
-from jobs.plan import Origin
-from jobs.render import fetching
-from jobs.spec import Code, JobSpec, Task
+from jobs.models import GitToken, Job, Upload
+from jobs.models.files import SMALL_UPLOAD_BYTES
+from jobs.planning import Finding, Invalid, JobSpec, Task, error
+from jobs.planning.plan import Origin
+from jobs.planning.render import fetching
+from jobs.planning.spec import Code
 from pools import buckets
 from pools.models import Pool, Storage
 from pools.models.storage import StorageType
@@ -45,7 +47,7 @@ def find_upload(code: Code, workspace: Workspace) -> Upload:
 
 
 def find_relay(upload: Upload, pool: Pool, workspace: Workspace) -> Storage | None:
-    """The bucket by way of which an upload reaches the pool's pods, if it needs one."""
+    """Return the bucket through which an upload reaches the pool's pods, if it needs one."""
     if pool.local or upload.small:
         return None
     writable = pool.storage.filter(type=StorageType.BUCKET, read_only=False, workspaces=workspace)
@@ -73,6 +75,8 @@ def origin(code: Code, pool: Pool, workspace: Workspace) -> Origin:
     if code.source == "bucket":
         folder = find_folder(code, pool, workspace)
         return _in_bucket(folder.storage, folder.prefix, pool)
+    if code.source == "git":
+        return Origin(ca_certificates=certificates.as_anchors(settings.CA_CERTIFICATES))
     if code.source != "upload":
         return Origin()
     upload = find_upload(code, workspace)
@@ -82,7 +86,10 @@ def origin(code: Code, pool: Pool, workspace: Workspace) -> Origin:
 
 
 def origins(spec: JobSpec, pools: dict[str, Pool], workspace: Workspace) -> dict[str, Origin]:
-    """What is missing is left out: pre-flight reports it, and so does `code_secrets`."""
+    """Return where each task's code lies.
+
+    What is missing is left out: pre-flight reports it, and so does `code_secrets`.
+    """
     found = {}
     for task in spec.tasks:
         if task.code and task.pool in pools:
@@ -92,7 +99,10 @@ def origins(spec: JobSpec, pools: dict[str, Pool], workspace: Workspace) -> dict
 
 
 def code_secrets(job: Job, pool: Pool) -> dict[str, str]:
-    """What only the fetch may see. A large upload is put in its bucket on the way. Raises `Invalid`."""
+    """Return the secrets that only the fetch may see, and put a large upload in its bucket.
+
+    Raises `Invalid`, or `BucketUnreachable` if a later try may work.
+    """
     spec = JobSpec.model_validate(job.spec)
     task = spec.task_in(pool.name)
     try:
@@ -109,14 +119,10 @@ def _secrets(code: Code, job: Job, pool: Pool) -> dict[str, str]:
         return proxies | _keys(find_folder(code, pool, job.workspace).storage)
     if code.source == "git" and code.token:
         token = find_token(code, job.owner, job.workspace)
-        return proxies | {
-            "CODE_USERNAME": token.username or tokens.DEFAULT_USERNAME,
-            "CODE_TOKEN": token.secret,
-        }
-    if (
-        code.source == "volume"
-        and not pool.storage.filter(name=code.storage, workspaces=job.workspace).exists()
-    ):
+        username = token.username or tokens.DEFAULT_USERNAME
+        return proxies | {"CODE_USERNAME": username, "CODE_TOKEN": token.secret}
+    granted = pool.storage.filter(workspaces=job.workspace)
+    if code.source == "volume" and not granted.filter(name=code.storage).exists():
         message = _("This workspace has no storage “%(name)s” in pool %(pool)s.")
         raise Missing("storage", message, name=code.storage, pool=pool.name)
     if code.source != "upload":
@@ -125,6 +131,8 @@ def _secrets(code: Code, job: Job, pool: Pool) -> dict[str, str]:
     if relay := find_relay(upload, pool, job.workspace):
         try:
             uploads.copy_to(upload, buckets.Bucket(relay, BUCKET_TIMEOUT_SECONDS))
+        except buckets.BucketUnreachable:
+            raise
         except buckets.BucketError as failure:
             raise Missing("upload", failure.message) from failure
         return proxies | _keys(relay)
@@ -132,16 +140,23 @@ def _secrets(code: Code, job: Job, pool: Pool) -> dict[str, str]:
 
 
 def _keys(storage: Storage) -> dict[str, str]:
-    return {"CODE_ACCESS_KEY": storage.access_key, "CODE_SECRET_KEY": storage.secret_key}
+    return {
+        "CODE_ACCESS_KEY": storage.access_key,
+        "CODE_SECRET_KEY": storage.secret_key,
+        "CODE_SESSION_TOKEN": storage.session_token,
+    }
 
 
 def _in_bucket(storage: Storage, key: str, pool: Pool) -> Origin:
+    endpoint = storage.endpoint if pool.local else storage.pod_endpoint
     return Origin(
         storage=storage.name,
         address=storage.location + key,
-        endpoint=storage.endpoint if pool.local else storage.pod_endpoint,
+        endpoint=endpoint,
         region=storage.region,
-        addressing=storage.addressing,
+        addressing=storage.addressing_at(endpoint),
         bucket=storage.bucket,
         key=key,
+        temporary_keys=bool(storage.session_token),
+        ca_certificates=certificates.as_anchors(storage.ca_certificate + settings.CA_CERTIFICATES),
     )

@@ -1,16 +1,17 @@
 """Where a job's output folders are, and whether the console can look into them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from django.conf import settings
-from django.utils.translation import gettext as _
 
+from core.languages import gettext as _
 from jobs.files.folders import BucketFolder, DiskFolder
 from jobs.models import Job
-from jobs.plan import Launch
-from jobs.render.storage import local_output, output_name
-from jobs.spec import Location
+from jobs.planning import ResolvedSpec
+from jobs.planning.render.storage import local_output, output_name
+from jobs.planning.spec import Location, Task
 from pools import buckets
 from pools.models import Storage
 
@@ -26,31 +27,49 @@ def local_outputs() -> Path:
     return settings.DATA_DIR / "outputs"
 
 
-def outputs_of(job: Job) -> list[Output]:
-    """One for each task that has an output folder. No network call."""
-    launch = Launch.model_validate(job.latest_attempt.launch)
+def outputs_of(job: Job, resolved: ResolvedSpec) -> list[Output]:
+    """Return the output folder of each task that has one, without a network call."""
     found = []
-    for task in launch.spec.tasks:
+    for task in resolved.spec.tasks:
+        pool = resolved.pools.get(task.pool)
+        if pool is None or (task.output and task.output.storage not in pool.storage):
+            continue  # It was withdrawn before the job could start.
         if task.output:
-            found.append(_on_storage(job, launch, task.pool, task.output))
-        elif launch.pools[task.pool].local:
-            folder = DiskFolder(local_outputs(), output_name(launch))
+            found.append(_on_storage(job, resolved, task.pool, task.output))
+        elif pool.local:
+            folder = DiskFolder(local_outputs(), output_name(resolved))
             found.append(Output(task.pool, str(local_outputs() / folder.path), folder))
     return found
 
 
-def _on_storage(job: Job, launch: Launch, pool: str, place: Location) -> Output:
-    used = launch.pools[pool].storage[place.storage]
-    path = str(PurePosixPath(place.path, output_name(launch)))
+def moved_outputs(earlier: ResolvedSpec, now: ResolvedSpec) -> Iterator[tuple[Task, str]]:
+    """Yield each task whose output a change of the workspace's folder has left behind, with a sentence."""
+    before = {task.pool: task.output for task in earlier.spec.tasks}
+    for task in now.spec.tasks:
+        if task.output is None or task.output != before.get(task.pool):
+            continue
+        old, new = (each.pools[task.pool].storage[task.output.storage] for each in (earlier, now))
+        if old.folder != new.folder:
+            message = _(
+                "The workspace's folder on the storage “%(name)s” has changed. The earlier output is still "
+                "in /%(old)s, but the job now sees /%(new)s. A site admin can move the files."
+            )
+            inside = task.output.path, output_name(now)
+            yield task, message % {"name": new.name, "old": old.path_of(*inside), "new": new.path_of(*inside)}
+
+
+def _on_storage(job: Job, resolved: ResolvedSpec, pool: str, place: Location) -> Output:
+    used = resolved.pools[pool].storage[place.storage]
+    path = used.path_of(place.path, output_name(resolved))
     # Only while it is still granted, and still the storage that the job wrote to.
     storage = Storage.objects.filter(
         pool__name=pool,
         workspaces=job.workspace_id,
         **used.model_dump(include={"name", "type", "bucket", "path"}),
     ).first()
-    if launch.pools[pool].local:
+    if resolved.pools[pool].local:
         on_disk = DiskFolder(Path(used.path), path) if storage else None
-        return Output(pool, str(local_output(launch, pool)), on_disk)
+        return Output(pool, str(local_output(resolved, pool)), on_disk)
     if storage and used.type == "bucket":
         folder = buckets.Folder(storage, f"{path}/")
         return Output(pool, folder.address, BucketFolder(folder))

@@ -1,6 +1,5 @@
 """Files on the console's disk go with the rows that they belong to."""
 
-import shutil
 from functools import partial
 
 from django.db import transaction
@@ -8,9 +7,9 @@ from django.db.models import Q
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
-from jobs.files.models import Upload
+from core.disk import remove_tree
 from jobs.files.output import local_outputs
-from jobs.models import Job
+from jobs.models import Job, Upload
 
 
 @receiver(post_delete, sender=Upload)
@@ -20,8 +19,8 @@ def remove_upload_file(instance: Upload, **_signal: object) -> None:
 
 @receiver(post_delete, sender=Job)
 def remove_local_output(instance: Job, **_signal: object) -> None:
-    """With the last job that shares it. Output on a storage is never removed."""
+    """Remove a local output folder with the last job that shares it. Output on a storage is never removed."""
     name = instance.spec.get("continues") or instance.pk
     folder = local_outputs() / name
     if folder.exists() and not Job.objects.filter(Q(pk=name) | Q(spec__continues=name)).exists():
-        transaction.on_commit(partial(shutil.rmtree, folder, ignore_errors=True))
+        transaction.on_commit(partial(remove_tree, folder))

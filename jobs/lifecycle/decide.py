@@ -3,11 +3,20 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from jobs.lifecycle.sighting import PoolView
-from jobs.models import Attempt, Instance
-from jobs.plan import Plan
-from jobs.reasons import Fault, Reason, because
-from jobs.states import InstanceState, State
+from jobs.lifecycle.drivers.status import PoolStatus
+from jobs.models import (
+    Attempt,
+    Category,
+    Instance,
+    InstanceState,
+    NodeTest,
+    Reason,
+    State,
+    Step,
+    Why,
+    because,
+)
+from jobs.planning import Plan
 
 TROUBLE_GRACE_SECONDS = 120
 PARTIAL_ADMISSION_SECONDS = 60
@@ -36,153 +45,187 @@ class Clock:
 
 
 @dataclass
-class Facts:
+class Observation:
     plan: Plan
     attempt: Attempt
     instances: list[Instance]  # In rank order, like the plan's.
     clock: Clock
-    views: dict[str, PoolView] = field(default_factory=dict)  # Of the pools that answered.
+    pools: dict[str, PoolStatus] = field(default_factory=dict)  # Of the pools that answered.
     stop_requested: bool = False
     pool_grace_seconds: int = 300
-    last_output: dict[int, datetime] = field(default_factory=dict)  # By rank.
+    returned: list[str] = field(default_factory=list)  # The pools that answer now, and did not the last time.
+    lost: set[str] = field(default_factory=set)  # The pools that were deleted, or moved out of its namespace.
+    outages: dict[str, Reason] = field(default_factory=dict)  # Why a pool did not answer, where it is known.
     silent_since: datetime | None = None  # None while nobody can tell.
+    hang: Reason | None = None
+    node_tests: list[NodeTest] = field(default_factory=list)
     warnings: dict[str, str] = field(default_factory=dict)  # The cluster's latest, by instance name.
+
+    def instances_in(self, pool: str) -> list[Instance]:
+        return [each for each in self.instances if each.pool == pool]
+
+    @property
+    def asked_to_end(self) -> bool:
+        return self.stop_requested or bool(self.attempt.requeue_requested_at)
+
+    @property
+    def awaits_node_tests(self) -> bool:
+        finished = sum(bool(each.finished_at) for each in self.node_tests)
+        return self.plan.tests_nodes and finished < len(self.plan.resolved.pools)
+
+    @property
+    def reachable(self) -> list[str]:
+        """The pools in which the attempt can be acted on."""
+        return [name for name in self.pools if name not in self.lost]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Decision:
     state: State
     why: Reason
 
 
-def decide(facts: Facts) -> Verdict:
-    spec, attempt = facts.plan.spec, facts.attempt
+def decide_state(observed: Observation) -> Decision:
+    attempt, time_limit = observed.attempt, observed.plan.time_limit_seconds
     if attempt.state == State.STOPPING:
-        return _stopping(facts)
-    if result := _result(facts):
+        return _stopping(observed)
+    if result := _result(observed):
         return result
-    if facts.stop_requested:
-        return _stopping(facts)
-    if failure := _pool_failure(facts):
-        return Verdict(State.FAILED, failure)
-    if facts.clock.passed(attempt.started_at, spec.time_limit_seconds):
-        return Verdict(State.FAILED, because("time_limit", seconds=spec.time_limit_seconds))
-    if any(each.state == InstanceState.PENDING for each in facts.instances):
-        return _starting(facts)
-    return _running(facts)
+    if observed.asked_to_end:
+        return _stopping(observed)
+    if full := next((status.quota_full for status in observed.pools.values() if status.quota_full), None):
+        return Decision(State.STOPPED, full)
+    if failure := _pool_failure(observed):
+        return Decision(State.FAILED, failure)
+    if observed.clock.passed(attempt.started_at, time_limit):
+        return Decision(State.FAILED, because(Why.TIME_LIMIT, seconds=time_limit))
+    if any(each.state == InstanceState.PENDING for each in observed.instances):
+        return _starting(observed)
+    return _running(observed)
 
 
 def first_failure(instances: list[Instance]) -> Instance | None:
-    """A disruption or a memory kill makes its peers fail too, and may be reported after them."""
+    """Return the instance that failed first.
+
+    A disruption or a memory kill comes before any exit, since it makes its peers fail too and may be reported
+    after them.
+    """
 
     def order(each: Instance) -> tuple[bool, datetime, int]:
-        return each.reason_code in ("exit", "signal"), each.finished_at or NEVER, each.rank
+        return each.reason_code in (Why.EXIT, Why.SIGNAL), each.finished_at or NEVER, each.rank
 
     return min((each for each in instances if each.state == InstanceState.FAILED), key=order, default=None)
 
 
-def _result(facts: Facts) -> Verdict | None:
-    failures = [each.finished_at or NEVER for each in facts.instances if each.state == InstanceState.FAILED]
-    succeeded_at = _succeeded_at(facts)
+def _result(observed: Observation) -> Decision | None:
+    failures = [
+        each.finished_at or NEVER for each in observed.instances if each.state == InstanceState.FAILED
+    ]
+    succeeded_at = _succeeded_at(observed)
     if succeeded_at and succeeded_at <= min(failures, default=NEVER):
-        return Verdict(State.SUCCEEDED, because("succeeded"))
-    failure = first_failure(facts.instances)
-    return Verdict(State.FAILED, failure.why) if failure else None
+        return Decision(State.SUCCEEDED, because(Why.SUCCEEDED))
+    failure = first_failure(observed.instances)
+    return Decision(State.FAILED, failure.why) if failure else None
 
 
-def _succeeded_at(facts: Facts) -> datetime | None:
-    policy = facts.plan.spec.success_policy
-    deciding = [each for each in facts.plan.instances if not each.auxiliary]
+def _succeeded_at(observed: Observation) -> datetime | None:
+    policy = observed.plan.spec.success_policy
+    deciding = [each for each in observed.plan.instances if not each.auxiliary]
     if policy == "leader" or not deciding:
-        deciding = [facts.plan.leader]
-    instances = (facts.instances[each.rank] for each in deciding)
+        deciding = [observed.plan.leader]
+    instances = (observed.instances[each.rank] for each in deciding)
     times = [each.finished_at or NEVER for each in instances if each.state == InstanceState.SUCCEEDED]
     if policy == "any":
         return min(times, default=None)
     return max(times) if len(times) == len(deciding) else None
 
 
-def _stopping(facts: Facts) -> Verdict:
-    grace = facts.plan.spec.stop_grace_seconds
-    all_down = all(each.ended and not each.alive for each in facts.instances)
-    if all_down or facts.clock.passed(facts.attempt.halted_at, grace + KILL_MARGIN_SECONDS):
-        return Verdict(State.STOPPED, because("stopped"))
-    return Verdict(State.STOPPING, because("stopping", seconds=grace))
+def _stopping(observed: Observation) -> Decision:
+    grace, cause = observed.plan.spec.stop_grace_seconds, observed.attempt.why_requeued
+    all_down = all(each.ended and not each.alive for each in observed.instances)
+    if all_down or observed.clock.passed(observed.attempt.halted_at, grace + KILL_MARGIN_SECONDS):
+        return Decision(State.STOPPED, because(Why.STOPPED) if observed.stop_requested else cause)
+    if not observed.stop_requested:
+        return Decision(State.STOPPING, because(Why.GIVING_WAY, cause, seconds=grace))
+    return Decision(State.STOPPING, because(Why.STOPPING, seconds=grace))
 
 
-def _pool_failure(facts: Facts) -> Reason | None:
-    for view in facts.views.values():
-        if view.refusal:
-            return view.refusal
+def _pool_failure(observed: Observation) -> Reason | None:
+    for status in observed.pools.values():
+        if status.refusal:
+            return status.refusal
     # A job in one pool holds nothing elsewhere, and may well be training: it waits without limit.
-    if facts.plan.launch.cross_pool:
-        for pool, since in facts.attempt.unreachable.items():
-            if facts.clock.passed(datetime.fromisoformat(since), facts.pool_grace_seconds):
-                return because("pool_lost", pool=pool, seconds=facts.pool_grace_seconds)
+    if observed.plan.resolved.cross_pool:
+        for pool, since in observed.attempt.unreachable.items():
+            if observed.clock.passed(datetime.fromisoformat(since), observed.pool_grace_seconds):
+                return because(Why.POOL_LOST, pool=pool, seconds=observed.pool_grace_seconds)
     return None
 
 
-def _outage(facts: Facts) -> Reason | None:
-    for pool in facts.attempt.unreachable:
-        if facts.plan.launch.cross_pool:
-            return because("pool_unreachable_for_now", pool=pool, seconds=facts.pool_grace_seconds)
-        return because("pool_unreachable", pool=pool)
+def _outage(observed: Observation) -> Reason | None:
+    for pool in observed.attempt.unreachable:
+        if pool in observed.outages:
+            return observed.outages[pool]
+        if observed.plan.resolved.cross_pool:
+            return because(Why.POOL_UNREACHABLE_FOR_NOW, pool=pool, seconds=observed.pool_grace_seconds)
+        return because(Why.POOL_UNREACHABLE, pool=pool)
     return None
 
 
-def _starting(facts: Facts) -> Verdict:
-    clock, attempt = facts.clock, facts.attempt
-    deadline = facts.plan.spec.start_deadline_seconds
-    for pool, view in facts.views.items():
-        if view.queued:
-            partial = facts.plan.launch.cross_pool and not attempt.unreachable
-            if partial and clock.passed(attempt.scheduled_at, min(PARTIAL_ADMISSION_SECONDS, deadline)):
-                return Verdict(State.STOPPED, because("withdrawn", pool=pool))
-            return Verdict(State.STARTING, because("in_cluster_queue", pool=pool, message=view.note))
-    for each in facts.instances:
-        if each.pool in facts.views and clock.passed(each.troubled_since, TROUBLE_GRACE_SECONDS):
-            return Verdict(State.FAILED, each.why)
+def _starting(observed: Observation) -> Decision:
+    clock, attempt = observed.clock, observed.attempt
+    deadline = observed.plan.spec.start_deadline_seconds
+    # Time in a cluster's own queue does not count against the start deadline.
+    dequeued_at = min(
+        filter(None, (attempt.step_at(pool, Step.DEQUEUED) for pool in attempt.steps)), default=None
+    )
+    for pool, status in observed.pools.items():
+        if status.queued:
+            partial = observed.plan.resolved.cross_pool and not attempt.unreachable
+            if partial and clock.passed(dequeued_at, min(PARTIAL_ADMISSION_SECONDS, deadline)):
+                return Decision(State.STOPPED, because(Why.WITHDRAWN, pool=pool))
+            return Decision(State.STARTING, because(Why.IN_CLUSTER_QUEUE, pool=pool, message=status.note))
+    for each in observed.instances:
+        troubled = each.pool in observed.pools and each.why.category is Category.SETUP
+        if troubled and clock.passed(each.troubled_since, TROUBLE_GRACE_SECONDS):
+            return Decision(State.FAILED, each.why)
 
-    why = _outage(facts) or _obstacle(facts)
-    if clock.passed(attempt.scheduled_at, deadline):
-        if why.fault is Fault.SETUP:
-            return Verdict(State.FAILED, why)
-        return Verdict(State.FAILED, because("start_deadline", seconds=deadline, cause=why))
-    return Verdict(State.STARTING, why)
+    why = _outage(observed) or _obstacle(observed)
+    if clock.passed(dequeued_at, deadline):
+        if why.category is Category.SETUP:
+            return Decision(State.FAILED, why)
+        return Decision(State.FAILED, because(Why.START_DEADLINE, seconds=deadline, cause=why))
+    return Decision(State.STARTING, why)
 
 
-def _obstacle(facts: Facts) -> Reason:
-    """What best explains why the attempt does not run yet."""
-    pending = [each for each in facts.instances if each.state == InstanceState.PENDING]
+def _obstacle(observed: Observation) -> Reason:
+    """Return what best explains why the attempt does not run yet."""
+    pending = [each for each in observed.instances if each.state == InstanceState.PENDING]
     for each in pending:
-        if each.troubled_since or each.reason_code == "unschedulable":
+        if each.troubled_since or each.reason_code == Why.UNSCHEDULABLE:
             return each.why
     for each in pending:
-        if each.reason_code == "preparing" and each.name in facts.warnings:
-            return because("held_up", instance=each.name, message=facts.warnings[each.name])
-    for pool, view in facts.views.items():
-        if view.note:
-            return because("pool_says", pool=pool, message=view.note)
-    if len(facts.instances) == 1 and pending[0].reason_code:
+        if each.reason_code == Why.PREPARING and each.name in observed.warnings:
+            return because(Why.HELD_UP, instance=each.name, message=observed.warnings[each.name])
+    for pool, status in observed.pools.items():
+        if status.note:
+            return because(Why.POOL_SAYS, pool=pool, message=status.note)
+    if len(observed.instances) == 1 and pending[0].reason_code:
         return pending[0].why
-    return because("starting", ready=len(facts.instances) - len(pending), total=len(facts.instances))
+    return because(Why.STARTING, ready=len(observed.instances) - len(pending), total=len(observed.instances))
 
 
-def _running(facts: Facts) -> Verdict:
-    if outage := _outage(facts):
-        return Verdict(State.RUNNING, outage)
-    silence = facts.plan.spec.silence
-    if silence and facts.clock.passed(facts.silent_since, silence.seconds):
-        facts.clock.wake_in(HUNG_RECHECK_SECONDS)
-        why = because("hung", seconds=silence.seconds, rank=_first_quiet(facts))
-        return Verdict(State.FAILED if silence.restart else State.RUNNING, why)
-    if done := sum(each.ended for each in facts.instances):
-        return Verdict(State.RUNNING, because("finishing", done=done, total=len(facts.instances)))
-    return Verdict(State.RUNNING, because("running"))
-
-
-def _first_quiet(facts: Facts) -> int:
-    """Ranks that never print, and those that only serve the others, say nothing by their silence."""
-    running = [each.rank for each in facts.instances if not each.ended]
-    working = [rank for rank in running if not facts.plan.instances[rank].auxiliary] or running
-    return min(working, key=lambda rank: facts.last_output.get(rank, NEVER))
+def _running(observed: Observation) -> Decision:
+    if outage := _outage(observed):
+        return Decision(State.RUNNING, outage)
+    if failed := next((each for each in observed.node_tests if each.bad_nodes), None):
+        return Decision(State.FAILED, failed.outcome)
+    if observed.awaits_node_tests:
+        return Decision(State.RUNNING, because(Why.TESTING_NODES))
+    if observed.hang:
+        observed.clock.wake_in(HUNG_RECHECK_SECONDS)
+        silence = observed.plan.spec.silence
+        return Decision(State.FAILED if silence and silence.restart else State.RUNNING, observed.hang)
+    if done := sum(each.ended for each in observed.instances):
+        return Decision(State.RUNNING, because(Why.FINISHING, done=done, total=len(observed.instances)))
+    return Decision(State.RUNNING, because(Why.RUNNING))

@@ -2,30 +2,30 @@
 
 from datetime import datetime, timedelta
 
-from jobs.launch import resolve
-from jobs.lifecycle.ledger import Ledger
-from jobs.models import Attempt, Job
-from jobs.preflight.report import require
-from jobs.preflight.targets import check_names
-from jobs.reasons import Fault, Reason, because
-from jobs.spec import JobSpec
-from jobs.states import State
+from jobs.lifecycle.unit_of_work import UnitOfWork
+from jobs.models import Attempt, Category, Job, Reason, State, Why, because
+from jobs.models.why import RETRYABLE
+from jobs.planning import JobSpec
 
 LONGEST_BACKOFF_SECONDS = 3600
+MOST_FAILED_NODE_TESTS = 3
+FIRST_QUOTA_PAUSE_SECONDS, LONGEST_QUOTA_PAUSE_SECONDS = 5, 300
 
 
 def may_retry(spec: JobSpec, why: Reason, failures: int) -> bool:
-    """Before the logs are in. `failures` includes this one."""
-    if why.code == "withdrawn":
+    """Return whether a retry is possible, before the logs are in. `failures` includes this one."""
+    if why.code in (Why.WITHDRAWN, Why.QUOTA_FULL) or why.category is Category.REQUEUE:
         return True
-    if why.code == "hung":  # Asking for a restart allows one, whatever the limit.
+    if why.code == Why.NODE_TEST_FAILED:  # The command has not run, so this spends no retry.
+        return failures <= MOST_FAILED_NODE_TESTS
+    if why.code == Why.HUNG:  # Asking for a restart allows one, whatever the limit.
         return failures <= max(spec.retries.limit, 1)
-    return why.fault not in (Fault.NONE, Fault.SETUP) and failures <= spec.retries.limit
+    return why.category in RETRYABLE and failures <= spec.retries.limit
 
 
 def should_retry(spec: JobSpec, why: Reason, failures: int, infrastructure: bool) -> bool:
-    """`infrastructure` is whether the log blames the machine or the network."""
-    users_bug = why.fault is Fault.PROGRAM and not infrastructure
+    """Return whether to retry. `infrastructure` says that the log blames the machine or the network."""
+    users_bug = why.category is Category.PROGRAM and not infrastructure
     return may_retry(spec, why, failures) and (not users_bug or spec.retries.on_user_error)
 
 
@@ -34,18 +34,23 @@ def backoff_seconds(spec: JobSpec, attempt_number: int) -> int:
 
 
 def avoid(job: Job, pool: str, node: str) -> None:
-    """Admission keeps later attempts off the node, unless the job cannot fit without it."""
+    """Keep later attempts off the node, unless the job cannot fit without it."""
     if node:
         job.avoid_nodes = job.avoid_nodes | {pool: sorted({*job.avoid_nodes.get(pool, []), node})}
 
 
-def queue_next_attempt(job: Job, failed: Attempt, spec: JobSpec, now: datetime, ledger: Ledger) -> None:
-    """With the same code and the pools' present settings. Raises `Invalid` if those rule the job out."""
-    number = failed.number + 1
-    launch = resolve(spec, job.workspace, job.pk, number)
-    require(check_names(launch))
-    launch.commits = job.commits
-    pause = backoff_seconds(spec, failed.number)
+def queue_next_attempt(job: Job, failed: Attempt, spec: JobSpec, now: datetime, work: UnitOfWork) -> None:
+    # Admission will give it the same code, and the pools' settings at that time.
+    number, earlier = failed.number + 1, job.attempts.exclude(pk=failed.pk)
+    turned_away = earlier.filter(reason_code=Why.QUOTA_FULL).count()
+    if failed.reason_code == Why.QUOTA_FULL:
+        pause = min(FIRST_QUOTA_PAUSE_SECONDS * 2 ** min(turned_away, 12), LONGEST_QUOTA_PAUSE_SECONDS)
+        job.why = failed.why
+    elif failed.why.category is Category.REQUEUE:
+        pause, job.why = 0, because(Why.QUEUED_AGAIN, cause=failed.why)
+    else:
+        requeued = earlier.filter(state=State.STOPPED).exclude(requeue_requested_at=None).count()
+        pause = backoff_seconds(spec, failed.number - turned_away - requeued)
+        job.why = because(Why.RETRYING, attempt=number, seconds=pause, cause=failed.best_reason)
     job.attempt_number, job.state, job.not_before = number, State.QUEUED, now + timedelta(seconds=pause)
-    job.why = because("retrying", attempt=number, seconds=pause, cause=failed.best_reason)
-    ledger.also(lambda: Attempt.objects.create(job=job, number=number, launch=launch.model_dump(mode="json")))
+    work.also(lambda: Attempt.objects.create(job=job, number=number))

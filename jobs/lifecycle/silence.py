@@ -1,20 +1,56 @@
-"""Since when an attempt has printed nothing, counting only time in which somebody was listening."""
+"""Since when an attempt has shown no progress, counting only time in which logs were collected."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+
+from django.conf import settings
 
 from jobs import logs
-from jobs.lifecycle.decide import Facts
-from jobs.logs.stalls import LOGS_STALLED
-from jobs.models import Heartbeat, Job
-from jobs.watcher.health import WATCHER_STARTED
+from jobs.lifecycle.decide import Observation
+from jobs.lifecycle.drivers.base import Driver
+from jobs.lifecycle.progress import last_progress
+from jobs.logs.redraws import last_news
+from jobs.logs.store import attempt_dir
+from jobs.models import Attempt, Heartbeat, Job, Why
+from jobs.models.health import LOGS_STALLED, WATCHER_STARTED
+from jobs.planning import JobSpec
+
+QUIET_SHARE = 1 / 4  # Of the default limit. A job is not looked into before it has been quiet for so long.
 
 
-def measure_silence(job: Job, facts: Facts) -> None:
-    attempt = facts.attempt
-    if not (facts.plan.spec.silence and attempt.started_at):
-        return
-    facts.last_output = logs.last_output(attempt)
-    # A node's clock may run ahead of ours.
-    facts.silent_since = min(max([attempt.started_at, *facts.last_output.values()]), facts.clock.now)
-    if job.hung_since is None:
-        deaf = Heartbeat.objects.filter(name__in=(WATCHER_STARTED, LOGS_STALLED)).values_list("at", flat=True)
-        returns = job.events.filter(reason_code="pool_back").values_list("at", flat=True)
-        facts.silent_since = max([facts.silent_since, *deaf, *returns])
+def silence_limit(spec: JobSpec) -> int:
+    return spec.silence.seconds if spec.silence else settings.HANG_SECONDS
+
+
+def silent_since(observed: Observation, drivers: Iterable[Driver]) -> datetime | None:
+    """Return when the attempt last printed or wrote something, or None if that does not matter yet."""
+    attempt, limit, now = observed.attempt, silence_limit(observed.plan.spec), observed.clock.now
+    if not attempt.started_at:
+        return None
+    began = max([attempt.started_at, *filter(None, (each.finished_at for each in observed.node_tests))])
+    printed = last_printed(attempt, began, now - timedelta(seconds=limit))
+    since = min(printed, now)  # A node's clock may run ahead of ours.
+    if attempt.job.hung_since is None:
+        # The watcher enqueues the job when that time is over.
+        if not observed.plan.spec.silence and now - since < timedelta(seconds=limit * QUIET_SHARE):
+            return None
+        since = listening_since(attempt.job, since)
+    return last_progress(observed, drivers, since, limit)
+
+
+def last_printed(attempt: Attempt, started_at: datetime, earliest: datetime) -> datetime:
+    """Return when a rank last printed something new. Before `earliest`, a redraw is not told from that."""
+    directory, latest = attempt_dir(attempt.job_id, attempt.number), started_at
+    for rank, printed in sorted(logs.last_output(attempt).items(), key=lambda item: item[1], reverse=True):
+        if printed <= latest:
+            break
+        news = last_news(directory, rank, int(earliest.timestamp() * 1e9)) if printed > earliest else None
+        latest = max(latest, printed if news is None else datetime.fromtimestamp(news / 1e9, UTC))
+    return latest
+
+
+def listening_since(job: Job, earliest: datetime) -> datetime:
+    """Return since when the job's output could be stored without a break, but no time before `earliest`."""
+    outages = Heartbeat.objects.filter(name__in=(WATCHER_STARTED, LOGS_STALLED))
+    returns = job.events.filter(reason_code=Why.POOL_BACK).values_list("at", flat=True)
+    return max([earliest, *filter(None, outages.values_list("lease_until", flat=True)), *returns])

@@ -1,28 +1,33 @@
 """Jobs' logs: collected by the watcher, kept as files, and read by pages, the API and the diagnosis."""
 
 import shutil
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from jobs.logs.store import attempt_dir, job_dir, load_marks
+from jobs.logs.store import attempt_dir, job_dir, load_checkpoints
 
 if TYPE_CHECKING:
     from jobs.models import Attempt
 
 
-def hint_group(job_id: str) -> str:
+def broadcast_group(job_id: str) -> str:
     return f"log.{job_id}"
 
 
 def remove(job_id: str) -> None:
-    shutil.rmtree(job_dir(job_id), ignore_errors=True)
+    """Remove a job's logs. The folder is renamed first, so that a download can tell this from the cap."""
+    directory = job_dir(job_id)
+    with suppress(OSError):
+        directory = directory.rename(directory.with_suffix(".removed"))
+    shutil.rmtree(directory, ignore_errors=True)
 
 
 def last_output(attempt: "Attempt") -> dict[int, datetime]:
-    """When each rank's program last printed, by its node's clock. One that never has is absent."""
-    marks = load_marks(attempt_dir(attempt.job_id, attempt.number))
+    """Return when each rank's program last printed, by its node's clock. One that never has is absent."""
+    checkpoints = load_checkpoints(attempt_dir(attempt.job_id, attempt.number))
     return {
-        rank: datetime.fromtimestamp(mark.spoke_at / 1e9, UTC)
-        for rank, mark in marks.items()
-        if mark.spoke_at
+        rank: datetime.fromtimestamp(checkpoint.spoke_at / 1e9, UTC)
+        for rank, checkpoint in checkpoints.items()
+        if checkpoint.spoke_at
     }

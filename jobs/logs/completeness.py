@@ -4,11 +4,9 @@ import time
 
 from django.db.models import Q
 
-from jobs.logs.downloads import give_connection_back
-from jobs.logs.stalls import logs_are_stalled
+from core.downloads import give_connection_back
 from jobs.logs.store import Log, Selection, attempt_dir
-from jobs.models import FINAL_STATES, Attempt, Instance
-from jobs.states import ENDED_INSTANCE_STATES
+from jobs.models import ENDED_INSTANCE_STATES, FINAL_STATES, Attempt, Instance, health
 
 QUIET_SECONDS = 2
 LOOK_SECONDS = 0.025
@@ -17,20 +15,20 @@ ASK_DATABASE_SECONDS = 0.2
 
 def is_complete(job_id: str, number: int) -> bool:
     attempt = (
-        Attempt.objects.filter(job=job_id, number=number).only("state", "finished_at", "released_at").first()
+        Attempt.objects.filter(job=job_id, number=number).only("state", "finished_at", "phase_times").first()
     )
     if not attempt or attempt.state not in FINAL_STATES:
         return False
-    undrained = Instance.objects.filter(attempt=attempt, logs_drained=False).exclude(
+    uncollected = Instance.objects.filter(attempt=attempt, logs_drained=False).exclude(
         started_at=None, exit_code=None
     )
-    if not undrained.exists():
+    if not uncollected.exists():
         return True
-    if logs_are_stalled():
+    if health.holds(health.LOGS_STALLED):
         return False
     # A retained container's stream stays open, and a released attempt's may never have been closed.
     retained = Q(state__in=ENDED_INSTANCE_STATES, alive=True)
-    if not attempt.released_at and undrained.exclude(retained).exists():
+    if not attempt.released_at and uncollected.exclude(retained).exists():
         return False
     finished_at = attempt.finished_at.timestamp() if attempt.finished_at else 0
     return time.time() - max(Log(attempt_dir(job_id, number)).written_at(), finished_at) > QUIET_SECONDS
@@ -44,7 +42,7 @@ def wait_for_the_end(job_id: str, number: int, seconds: float) -> None:
 
 
 def wait_for_a_line(job_id: str, number: int, selection: Selection, cursor: int, seconds: float) -> None:
-    """Or for the log's end."""
+    """Wait until a selected line follows the cursor, or the log is complete."""
     deadline, ask_at = time.monotonic() + seconds, 0.0
     while (now := time.monotonic()) < deadline:
         lines, _start, cursor = Log(attempt_dir(job_id, number)).after(cursor, selection, 1)

@@ -8,12 +8,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from accounts.hints import hint
+from core.broadcasts import broadcast
+from core.languages import in_every_language
 from jobs.logs.export import as_text
-from jobs.logs.store import Log, Selection, attempt_dir, load_marks, root
+from jobs.logs.store import Log, Selection, attempt_dir, load_checkpoints, root
 from jobs.logs.store.layout import load_json, save_json
 from jobs.models import Attempt, Instance, Job
-from jobs.plan import Launch
+from jobs.planning import ResolvedSpec
 from pools.buckets import BucketError, Folder, locate
 
 FILE_NAME = "copies.json"
@@ -31,16 +32,17 @@ class Progress:
 
 
 def _reminder(job_id: str, number: int) -> Path:
-    """It exists until the last line is copied, so that a restart during an outage forgets nothing."""
+    """Return the file that exists until the last line is copied, so that a restart forgets no copy."""
     return root() / f"{job_id}.{number}.to-copy"
 
 
-def owed() -> list[tuple[str, int]]:
-    return [(path.name.split(".")[0], int(path.name.split(".")[1])) for path in root().glob("*.*.to-copy")]
+def unfinished() -> list[tuple[str, int]]:
+    names = (path.name.split(".") for path in root().glob("*.*.to-copy"))
+    return [(job_id, int(number)) for job_id, number, _suffix in names]
 
 
 def begin(job_id: str, number: int) -> bool:
-    """Whether the job has a log path."""
+    """Record that a log is to be copied, if its job has a log path. Return whether it has."""
     spec = Job.objects.filter(pk=job_id).values_list("spec", flat=True).first() or {}
     if not any(task.get("log_path") for task in spec.get("tasks", ())):
         finish(job_id, number)
@@ -55,32 +57,34 @@ def finish(job_id: str, number: int) -> None:
 
 
 def copy_new_lines(job_id: str, number: int) -> bool:
-    """Whether all was copied. If not, a later call goes on from there."""
+    """Copy what is new, and return whether that worked. If not, a later call goes on from there."""
     directory = attempt_dir(job_id, number)
     attempt = Attempt.objects.select_related("job").filter(job=job_id, number=number).first()
     if attempt is None or not directory.exists():
         return True
     saved = load_json(directory / FILE_NAME) or {"ranks": {}, "problem": ""}
     progress = defaultdict(Progress, {int(rank): Progress(**each) for rank, each in saved["ranks"].items()})
-    marks, log = load_marks(directory), Log(directory)
-    launch, problem = Launch.model_validate(attempt.launch), ""
-    for task in (task for task in launch.spec.tasks if task.log_path):
+    checkpoints, log = load_checkpoints(directory), Log(directory)
+    resolved, problem = ResolvedSpec.model_validate(attempt.resolved), ""
+    for task in (task for task in resolved.spec.tasks if task.log_path):
         try:
-            folder = locate(task.log_path, task.pool, attempt.job.workspace_id)
+            folder = locate(
+                task.log_path, task.pool, attempt.job.workspace_id, resolved.pools[task.pool].folder
+            )
             for instance in attempt.instances.filter(pool=task.pool):
-                if marks[instance.rank].size > progress[instance.rank].copied_bytes:
-                    _copy(log, instance, folder, launch.name, progress[instance.rank])
-                    progress[instance.rank].copied_bytes = marks[instance.rank].size
+                if checkpoints[instance.rank].size > progress[instance.rank].copied_bytes:
+                    _copy(log, instance, folder, resolved.name, progress[instance.rank])
+                    progress[instance.rank].copied_bytes = checkpoints[instance.rank].size
         except BucketError as error:
-            problem = error.message
+            problem = in_every_language(error.message)
     save_json(directory / FILE_NAME, {"ranks": progress, "problem": problem})
     if problem != saved["problem"]:
-        hint(f"job.{job_id}")
+        broadcast(f"job.{job_id}")
     return not problem
 
 
 def copy_problem(job: Job) -> str:
-    """Why the latest attempt's last copy failed, or empty."""
+    """Return why the latest attempt's last copy failed, or empty."""
     return (load_json(attempt_dir(job.id, job.attempt_number) / FILE_NAME) or {}).get("problem", "")
 
 

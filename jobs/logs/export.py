@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from jobs.logs.store import Line, Log, Selection
+from jobs.logs.store.segment import LossNote
 
 CHUNK_BYTES = 256 * 1024
 
@@ -25,10 +26,14 @@ class Style:
 PLAIN = Style()
 
 
+class LogRemoved(Exception):
+    """It cuts a download off, which the client would otherwise take for the whole log."""
+
+
 def as_text(
     log: Log, selection: Selection, start: int = 0, style: Style = PLAIN, stop: int | None = None
 ) -> Generator[bytes]:
-    """One instance's plain text is byte for byte what it printed."""
+    """Yield the selected lines. One instance's plain text is byte for byte what it printed."""
     chunk = bytearray()
     for part in _parts(log, selection, start, stop, style):
         chunk += part
@@ -43,6 +48,8 @@ def _parts(log: Log, selection: Selection, start: int, stop: int | None, style: 
     # The line that still lacks its newline. It gets one only if something else would run into it.
     open_line = next((line for line in log.before(start, selection, 1).lines if not line.finished), None)
     for segment, begin, end in log.runs(selection, start, stop):
+        if isinstance(segment, LossNote) and not log.directory.exists():
+            raise LogRemoved(f"{log.directory} was removed while it was read.")
         if style == PLAIN and not open_line and segment.all_finished(begin, end):
             last = segment.offset(end)
             for offset in range(segment.offset(begin), last, CHUNK_BYTES):

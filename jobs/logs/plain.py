@@ -2,7 +2,13 @@
 
 import re
 
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
+ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?"
+_ESCAPE = re.compile(ESCAPE)
+# From the end of the bar on: its count, clocks, rate and figures. No newline follows them.
+_RICH_FRAME = re.compile(
+    r"[━╸╺] +(?:\d+/[\d?-]+|\d+%)"
+    r"(?: +(?:[-\d]+:[-\d]{2}:[-\d]{2}|•|[\d.]+it/s|[\w/.@-]+: (?:-?[\d.]+(?:e[-+]\d+)?|nan)))*+ *"
+)
 
 
 def without_escapes(data: bytes) -> str:
@@ -10,5 +16,7 @@ def without_escapes(data: bytes) -> str:
 
 
 def as_shown(data: bytes) -> str:
-    """One line; of a progress bar, its last frame."""
-    return without_escapes(data).rstrip().rpartition("\r")[2].replace("\0", "␀")
+    """Return a line as a terminal shows it: a bar's last frame, or what follows a frame of rich's."""
+    text = without_escapes(data).rstrip().rpartition("\r")[2].replace("\0", "␀")
+    frame = _RICH_FRAME.search(text) if "━" in text else None
+    return text[frame.end() :] or text if frame else text

@@ -1,26 +1,23 @@
-from jobs.files.models import GitToken, Upload
+"""Every table of jobs, with the states and reasons that their rows hold."""
+
+from jobs.models.accounting import CapacityChange, IdleTime
 from jobs.models.attempt import Attempt, Instance
 from jobs.models.event import Event
-from jobs.models.heartbeat import Heartbeat
-from jobs.models.job import Job
+from jobs.models.files import GitToken, Upload
+from jobs.models.health import Heartbeat
+from jobs.models.job import DeletedJob, Job
+from jobs.models.nodes import NodeFault, NodeTest
+from jobs.models.notifications import Channel, EventType, Notice, Subscription
+from jobs.models.reasons import Reason, because
+from jobs.models.states import (
+    ACTIVE_STATES,
+    ENDED_INSTANCE_STATES,
+    FINAL_STATES,
+    InstanceState,
+    Phase,
+    State,
+    Step,
+)
 from jobs.models.template import JobTemplate
-from jobs.notifications.models import Channel, Notice, Subscription
-from jobs.states import ACTIVE_STATES, FINAL_STATES, InstanceState, State
-
-__all__ = [
-    "ACTIVE_STATES",
-    "FINAL_STATES",
-    "Attempt",
-    "Channel",
-    "Event",
-    "GitToken",
-    "Heartbeat",
-    "Instance",
-    "InstanceState",
-    "Job",
-    "JobTemplate",
-    "Notice",
-    "State",
-    "Subscription",
-    "Upload",
-]
+from jobs.models.usage import UsageSummary
+from jobs.models.why import Category, Why

@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from jobs.models.explained import Explained
 from jobs.models.job import Job
-from jobs.states import State
+from jobs.models.states import State
 
 
 class Event(Explained):

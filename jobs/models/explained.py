@@ -1,6 +1,7 @@
 from django.db import models
 
-from jobs.reasons import Reason
+from jobs.models.reasons import Reason
+from jobs.models.why import Why
 
 
 class Explained(models.Model):
@@ -14,7 +15,7 @@ class Explained(models.Model):
 
     @property
     def why(self) -> Reason:
-        return Reason(self.reason_code, self.reason_args)
+        return Reason(Why(self.reason_code), self.reason_args)
 
     @why.setter
     def why(self, reason: Reason) -> None:

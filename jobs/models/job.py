@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
@@ -7,15 +7,19 @@ from django.urls import reverse
 from django.utils import timezone
 
 from accounts.encryption import EncryptedJSONField
-from jobs.admission.causes import Cause
 from jobs.models.explained import Explained
-from jobs.states import FINAL_STATES, State
+from jobs.models.lease import Leased
+from jobs.models.reasons import Reason
+from jobs.models.states import FINAL_STATES, State
+from jobs.models.why import Why
+from jobs.planning import ResolvedSpec
+from pools.profiles.schema import common_unit
 
 if TYPE_CHECKING:
     from jobs.models.attempt import Attempt
 
 
-class Job(Explained):
+class Job(Explained, Leased):
     # What was submitted.
     id = models.CharField(primary_key=True, max_length=10)
     name = models.TextField()
@@ -34,11 +38,19 @@ class Job(Explained):
     # What people have asked for since.
     priority = models.IntegerField(default=0)
     stop_requested_at = models.DateTimeField(null=True, blank=True)
+    stop_reason = models.JSONField(default=dict, blank=True)  # Empty if a person asked and gave none.
     release_requested_at = models.DateTimeField(null=True, blank=True)
     delete_requested_at = models.DateTimeField(null=True, blank=True)
+    requeued_at = models.DateTimeField(null=True, blank=True)  # By an admin.
 
     # The admitter's verdict on a queued job.
     waiting = models.JSONField(default=dict, blank=True)
+    refusal = models.TextField(blank=True)  # Why today's settings rule it out.
+    estimated_start = models.DateTimeField(null=True, blank=True)
+    estimate_basis = models.CharField(max_length=12, blank=True)
+    preempted_by = models.JSONField(
+        default=list, blank=True
+    )  # The IDs of jobs that it may not preempt in turn.
 
     # What the reconciler has found.
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
@@ -51,11 +63,9 @@ class Job(Explained):
     hung_since = models.DateTimeField(null=True, blank=True)
     retained_until = models.DateTimeField(null=True, blank=True)  # Set only while containers are kept.
 
-    # The reconciler's work queue: see jobs.lifecycle.lease.
-    kicked_at = models.DateTimeField(null=True, blank=True, db_index=True)
+    # The reconciler's work queue: see jobs.models.work_queue.
+    enqueued_at = models.DateTimeField(null=True, blank=True, db_index=True)
     wake_at = models.DateTimeField(null=True, blank=True, db_index=True)
-    lease_until = models.DateTimeField(null=True, blank=True)
-    lease_token = models.CharField(max_length=32, blank=True)
 
     class Meta:
         ordering = ["-created_at", "-id"]
@@ -83,18 +93,43 @@ class Job(Explained):
 
     @property
     def reason(self) -> str:
-        if self.state == State.QUEUED and self.waiting:
-            return Cause(**self.waiting).sentence
-        return super().reason
+        return (self.why_waiting if self.state == State.QUEUED and self.waiting else self.why).sentence
+
+    @property
+    def why_waiting(self) -> Reason:
+        return Reason.load(self.waiting)
+
+    @property
+    def why_stopped(self) -> Reason:
+        return Reason.load(self.stop_reason, Why.STOPPED)
+
+    @property
+    def waiting_since(self) -> datetime:
+        """What its age in the queue counts from."""
+        return self.requeued_at or self.created_at
 
     @property
     def finished(self) -> bool:
         return self.state in FINAL_STATES
 
     @property
-    def duration(self) -> timedelta | None:
-        return (self.finished_at or timezone.now()) - self.started_at if self.started_at else None
+    def unit(self) -> str:
+        return common_unit(pool.profile.settings for pool in self.pools.all())
 
     @property
     def latest_attempt(self) -> "Attempt":
         return self.attempts.get(number=self.attempt_number)
+
+    def last_resolved(self) -> ResolvedSpec | None:
+        """Return what its last admitted attempt ran with."""
+        stored = self.attempts.exclude(resolved={}).values_list("resolved", flat=True).last()
+        return ResolvedSpec.model_validate(stored) if stored else None
+
+
+class DeletedJob(models.Model):
+    """Keeps an ID from being used again: it names the job's objects, logs and output folder."""
+
+    id = models.CharField(primary_key=True, max_length=10)
+
+    def __str__(self) -> str:
+        return self.id

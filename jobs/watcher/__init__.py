@@ -1,1 +1,1 @@
-"""One asyncio process that follows every pool. It changes no job's state: it only kicks the reconciler."""
+"""One asyncio process that follows every pool. It changes no job's state, and only enqueues jobs."""

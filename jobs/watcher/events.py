@@ -3,15 +3,19 @@
 import asyncio
 import re
 from contextlib import aclosing
-from datetime import datetime
+from functools import cache
 
-from accounts.hints import hint
-from jobs.lifecycle.agenda import kick
-from jobs.lifecycle.pod_status import message_of
-from jobs.models import Event, Job, State
-from jobs.plan import JOB_ID_PATTERN
+from core.broadcasts import broadcast
+from core.resilience import logging_errors
+from jobs.lifecycle.drivers.events import event_time
+from jobs.lifecycle.drivers.pod_status import message_of
+from jobs.logs.masking import Masker
+from jobs.models import Attempt, Event, Job, State, Why
+from jobs.models.secrets import secrets_given
+from jobs.models.work_queue import enqueue
+from jobs.planning.plan import JOB_ID_PATTERN
 from jobs.watcher.loops import in_database
-from pools.kube import AsyncCluster
+from pools.kube import AsyncKubeClient
 from pools.models import Pool
 
 # Events carry no labels, but the name of each of our objects holds its job and attempt.
@@ -20,13 +24,16 @@ BATCH = 500
 
 
 class EventWatch:
-    def __init__(self, pool: Pool) -> None:
-        self.pool = pool
+    def __init__(self, pool: Pool, namespace: str) -> None:
+        self.pool, self.namespace = pool, namespace
         self.unsaved: dict[str, Event] = {}
         self.news = asyncio.Event()
 
     async def follow(self) -> None:
-        async with AsyncCluster(self.pool) as cluster, aclosing(cluster.watch("v1", "Event")) as changes:
+        async with (
+            AsyncKubeClient(self.pool, namespace=self.namespace) as cluster,
+            aclosing(cluster.watch("v1", "Event")) as changes,
+        ):
             async for change, subject in changes:
                 for item in subject if change == "SYNC" else [] if change == "DELETED" else [subject]:
                     if event := to_event(item, self.pool.name):
@@ -47,19 +54,18 @@ def to_event(item: dict, pool: str) -> Event | None:
     if owner is None or _is_our_own_doing(item):
         return None
     series = item.get("series") or {}
-    at = series.get("lastObservedTime") or item.get("lastTimestamp") or item.get("eventTime")
     return Event(
         job_id=owner[1],
         attempt_number=int(owner[2]),
         source=Event.Source.KUBERNETES,
-        at=datetime.fromisoformat(at or item["metadata"]["creationTimestamp"]),
+        at=event_time(item),
         warning=item.get("type") == "Warning",
         uid=item["metadata"]["uid"],
         pool=pool,
         subject=subject[:253],
         title=item.get("reason", "")[:128],
         count=series.get("count") or item.get("count") or 1,
-        reason_code="text",
+        reason_code=Why.TEXT,
         reason_args={"message": message_of(item)},
     )
 
@@ -67,7 +73,7 @@ def to_event(item: dict, pool: str) -> Event | None:
 def store(pool: Pool, events: list[Event]) -> None:
     jobs = Job.objects.filter(pk__in={each.job_id for each in events}, pools=pool)
     states = dict(jobs.values_list("pk", "state"))
-    events = [each for each in events if each.job_id in states]
+    events = _masked([each for each in events if each.job_id in states])
     saved = Event.objects.filter(job__in=states, uid__in=[each.uid for each in events])
     known = {uid: (pk, count) for uid, pk, count in saved.values_list("uid", "pk", "count")}
     fresh = [each for each in events if each.uid not in known]
@@ -77,13 +83,34 @@ def store(pool: Pool, events: list[Event]) -> None:
     Event.objects.bulk_create(fresh, ignore_conflicts=True)
     Event.objects.bulk_update(repeated, ["at", "count", "reason_args"])
     for job_id in {each.job_id for each in fresh + repeated}:
-        hint(f"job.{job_id}")
+        broadcast(f"job.{job_id}")
     # Only an event tells why a volume does not mount.
     for job_id in {each.job_id for each in fresh if each.warning and states[each.job_id] == State.STARTING}:
-        kick(job_id)
+        enqueue(job_id)
+
+
+def _masked(events: list[Event]) -> list[Event]:
+    """Mask secrets in warnings, which may quote a variable or a log.
+
+    One that cannot be masked is left out.
+    """
+
+    @cache
+    def masker(job_id: str, number: int) -> Masker:
+        attempts = Attempt.objects.select_related("job").defer("resolved").filter(job=job_id, number=number)
+        return Masker(value for attempt in attempts for value in secrets_given(attempt))
+
+    kept = []
+    for event in events:
+        with logging_errors("An event of job %s could not be masked", event.job_id):
+            if event.warning:
+                mask = masker(event.job_id, event.attempt_number).mask_message
+                event.reason_args = {"message": mask(event.reason_args["message"])}
+            kept.append(event)
+    return kept
 
 
 def _is_our_own_doing(item: dict) -> bool:
-    """A deadline is how pods are stopped, and a failing probe is how a retained one tells of its end."""
+    # Pods are stopped by a deadline, and a retained one tells of its end by a failing probe.
     probe = item.get("reason") == "Unhealthy" and item.get("message", "").strip() == "Readiness probe failed:"
     return probe or item.get("reason") == "DeadlineExceeded"

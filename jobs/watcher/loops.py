@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
 from django.db import DatabaseError, connection
@@ -32,14 +33,23 @@ async def in_database(
     return await asyncio.get_running_loop().run_in_executor(_database_thread, run)
 
 
+async def wait_for_event(event: asyncio.Event, seconds: float | None = None) -> None:
+    """Wait until the event is set or the time is up, and clear it."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    event.clear()
+
+
 async def repeat(step: Callable[[], Awaitable[object]], pause: float) -> None:
     """Run `step` until cancelled, whatever it raises."""
+    name = getattr(step, "func", step).__qualname__  # A partial has no name of its own.
     while True:
         try:
             await step()
         except ClusterError as error:  # The pool's monitor tells the admins.
-            logger.info("%s: %s", step.__qualname__, error)
+            logger.info("%s: %s", name, error)
         except Exception:
-            logger.exception("%s failed", step.__qualname__)
+            logger.exception("%s failed", name)
             await asyncio.sleep(1)
         await asyncio.sleep(pause)

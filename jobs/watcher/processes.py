@@ -4,9 +4,9 @@ import asyncio
 import os
 from pathlib import Path
 
-from jobs.lifecycle import local
-from jobs.logs.collector import Collector
-from jobs.watcher.kicker import Kicker
+from jobs.lifecycle.drivers import local
+from jobs.watcher.collector import Collector
+from jobs.watcher.debouncer import Debouncer
 
 PAUSE = 0.1
 IDLE_PAUSE = 0.15  # More, while there is no instance.
@@ -14,11 +14,11 @@ PAUSE_PER_PROCESS = 0.005
 
 
 class ProcessWatch:
-    def __init__(self, collector: Collector, kicker: Kicker) -> None:
-        self.collector, self.kicker = collector, kicker
+    def __init__(self, collector: Collector, debouncer: Debouncer) -> None:
+        self.collector, self.debouncer = collector, debouncer
         self.root = local.instances_root()
         self.root.mkdir(exist_ok=True)
-        self.known: dict[str, tuple[bool, ...]] = {}  # By folder: whether it runs, fetches, and has a result.
+        self.known: dict[str, tuple[bool, ...]] = {}  # By folder.
 
     async def look(self) -> None:
         found = {}
@@ -28,16 +28,16 @@ class ProcessWatch:
             if now is None:
                 continue
             found[name] = now
-            job_id, attempt, rank = name.split("-")
             if before is None:
-                self.collector.process_seen(job_id, int(attempt), int(rank))
+                self.collector.sweep_now()
             if now != before:
-                self.kicker.kick(job_id)
+                self.debouncer.enqueue(name.partition("-")[0])
         self.known = found
         await asyncio.sleep(len(found) * PAUSE_PER_PROCESS or IDLE_PAUSE)
 
 
 def _condition(folder: Path) -> tuple[bool, ...] | None:
+    """Return whether an instance runs, fetches its code, and has a result. None if it has not started."""
     if not (folder / "pid").exists():
         return None
     return (

@@ -2,12 +2,11 @@ import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from django.utils.translation import gettext as _
-
 from accounts.models import Workspace
+from core.languages import gettext as _
 from pools.buckets.client import Bucket
 from pools.buckets.errors import BucketError
-from pools.models import Pool, Storage
+from pools.models import Grant, Pool, Storage
 from pools.models.storage import StorageType
 
 ADDRESS = re.compile(r"(s3|obs|oss)://([^/]+)(.*)", re.IGNORECASE | re.DOTALL)
@@ -27,18 +26,32 @@ class Folder:
         return Bucket(self.storage, timeout)
 
 
-def locate(address: str, pool: Pool | str, workspace: Workspace | int) -> Folder:
-    """The folder that an address names, in a bucket granted to the workspace. No network call."""
+def homes(pool: Pool | str, workspace: Workspace | int, granted_folder: str | None = None) -> list[Folder]:
+    """Return all that the workspace has of each of its buckets. The default folder is its grant's now."""
+    if granted_folder is None:
+        grant = Grant.objects.filter(pool__name=str(pool), workspace=workspace).first()
+        granted_folder = grant.folder if grant else ""
+    buckets = Storage.objects.filter(pool__name=str(pool), workspaces=workspace, type=StorageType.BUCKET)
+    return [Folder(storage, clean_prefix(storage.folder_for(granted_folder))) for storage in buckets]
+
+
+def locate(
+    address: str, pool: Pool | str, workspace: Workspace | int, granted_folder: str | None = None
+) -> Folder:
+    """Return the folder that an address names, within the workspace's `homes`. No network call."""
     match = ADDRESS.fullmatch(address.strip())
     if not match:
         raise BucketError(_("Write a bucket folder as s3://BUCKET/FOLDER, or with obs:// or oss://."))
     scheme, name, prefix = match[1].lower(), match[2].lower(), clean_prefix(match[3])
-    buckets = Storage.objects.filter(pool__name=str(pool), workspaces=workspace, type=StorageType.BUCKET)
-    named = [storage for storage in buckets if name in _names(storage)]
+    named = [home for home in homes(pool, workspace, granted_folder) if name in _names(home.storage)]
     if not named:
         message = _("No bucket “%(bucket).80s” is granted to this workspace in the pool %(pool)s.")
         raise BucketError(message % {"bucket": match[2], "pool": pool})
-    return Folder(min(named, key=lambda storage: (storage.scheme != scheme, storage.read_only)), prefix)
+    allowed = [home.storage for home in named if prefix.startswith(home.prefix)]
+    if not allowed:
+        message = _("In this bucket, the workspace may use only %(address)s and what lies below it.")
+        raise BucketError(message % {"address": named[0].address})
+    return Folder(min(allowed, key=lambda storage: (storage.scheme != scheme, storage.read_only)), prefix)
 
 
 def clean_prefix(path: str) -> str:
@@ -51,5 +64,5 @@ def clean_prefix(path: str) -> str:
 
 
 def _names(storage: Storage) -> tuple[str, str]:
-    """Alibaba's console writes the endpoint into the address: oss://BUCKET.ENDPOINT/FOLDER."""
+    # Alibaba's console writes the endpoint into the address: oss://BUCKET.ENDPOINT/FOLDER.
     return storage.bucket.lower(), f"{storage.bucket}.{urlsplit(storage.endpoint).hostname}".lower()

@@ -4,15 +4,19 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import IO, TYPE_CHECKING, Any
 
-from django.utils.translation import gettext as _
+from django.conf import settings
 
+from core import certificates
+from core.languages import gettext as _
 from pools.buckets.errors import BucketError, NotFound, translated
 from pools.models import Storage
+from pools.models.storage import Addressing
 
 if TYPE_CHECKING:
+    from botocore.awsrequest import AWSRequest
     from mypy_boto3_s3 import S3Client
 
 CHUNK_BYTES = 256 * 1024
@@ -21,7 +25,7 @@ _creating = threading.Lock()  # Clients may be shared between threads, but not c
 
 
 @dataclass(frozen=True)
-class File:
+class BucketFile:
     key: str
     size: int
     modified: datetime
@@ -34,7 +38,7 @@ class File:
 @dataclass(frozen=True)
 class Listing:
     folders: list[str]  # Whole prefixes, each ending with a slash.
-    files: list[File]
+    files: list[BucketFile]
     next: str  # The cursor of the next page, or empty.
 
 
@@ -46,23 +50,26 @@ class Bucket:
         self.timeout = timeout
 
     def list(self, prefix: str, cursor: str = "", limit: int = PAGE_SIZE) -> Listing:
-        """One page of what is directly in a folder."""
-        return self._page(prefix, cursor, MaxKeys=limit, Delimiter="/")
+        """Return one page of what is directly in a folder."""
+        # The first version of the listing call, since OBS has no other.
+        reply = self._call("list_objects", prefix, Prefix=prefix, Marker=cursor, MaxKeys=limit, Delimiter="/")
+        if "Name" not in reply:
+            raise BucketError(_("The endpoint answers, but not as an S3 service."))
+        files = [
+            BucketFile(item["Key"], item["Size"], item["LastModified"]) for item in reply.get("Contents", [])
+        ]
+        folders = [item["Prefix"] for item in reply.get("CommonPrefixes", [])]
+        # The reply's own NextMarker is optional, and SeaweedFS garbles it where names hold + or %.
+        last = max([*folders, *(file.key for file in files)], default="") if reply.get("IsTruncated") else ""
+        # Consoles mark a folder with an empty object whose key ends with a slash.
+        return Listing(folders, [file for file in files if not file.key.endswith("/")], last)
 
-    def walk(self, prefix: str) -> Iterator[File]:
-        """Every file under a folder, at any depth."""
-        page = self._page(prefix, "", MaxKeys=PAGE_SIZE)
-        yield from page.files
-        while page.next:
-            page = self._page(prefix, page.next, MaxKeys=PAGE_SIZE)
-            yield from page.files
-
-    def stat(self, key: str) -> File:
+    def stat(self, key: str) -> BucketFile:
         reply = self._call("head_object", key, Key=key)
-        return File(key, reply["ContentLength"], reply["LastModified"])
+        return BucketFile(key, reply["ContentLength"], reply["LastModified"])
 
     def read(self, key: str, limit: int | None = None) -> Iterator[bytes]:
-        """A file's chunks, up to `limit` bytes. A missing file raises here, before the first chunk."""
+        """Return a file's chunks, up to `limit` bytes. A missing file raises here, before the first chunk."""
         return self._chunks(key, self._call("get_object", key, Key=key)["Body"], limit)
 
     def write(
@@ -76,7 +83,7 @@ class Bucket:
         self._call("delete_object", key, Key=key)
 
     def is_empty(self, prefix: str) -> bool:
-        """Whether a folder holds nothing. To S3 a missing folder is an empty one."""
+        """Return whether a folder holds nothing. To S3 a missing folder is an empty one."""
         page = self.list(prefix, limit=3)
         return not (page.files or page.folders)
 
@@ -96,18 +103,6 @@ class Bucket:
         except NotFound as error:
             raise BucketError(_("The endpoint answers, but not as an S3 service.")) from error
 
-    def _page(self, prefix: str, cursor: str, **options: Any) -> Listing:
-        # The first version of the listing call, since OBS has no other.
-        reply = self._call("list_objects", prefix, Prefix=prefix, Marker=cursor, **options)
-        if "Name" not in reply:
-            raise BucketError(_("The endpoint answers, but not as an S3 service."))
-        files = [File(item["Key"], item["Size"], item["LastModified"]) for item in reply.get("Contents", [])]
-        folders = [item["Prefix"] for item in reply.get("CommonPrefixes", [])]
-        # The reply's own NextMarker is optional, and SeaweedFS garbles it where names hold + or %.
-        last = max([*folders, *(file.key for file in files)], default="") if reply.get("IsTruncated") else ""
-        # Consoles mark a folder with an empty object whose key ends with a slash.
-        return Listing(folders, [file for file in files if not file.key.endswith("/")], last)
-
     def _chunks(self, key: str, body: Any, limit: int | None) -> Iterator[bytes]:
         with closing(body), translated(self.storage, key):
             while chunk := body.read(CHUNK_BYTES if limit is None else min(CHUNK_BYTES, limit)):
@@ -121,21 +116,38 @@ class Bucket:
 
     def _call(self, operation: str, key: str, **arguments: Any) -> dict:
         storage = self.storage
-        keys = storage.access_key, storage.secret_key
+        keys = storage.access_key, storage.secret_key, storage.session_token
+        addressing = storage.addressing_at(storage.endpoint)
         with translated(storage, key):
             with _creating:
-                client = _client(storage.endpoint, storage.region, storage.addressing, keys, self.timeout)
+                client = _client(
+                    storage.endpoint,
+                    storage.bucket,
+                    storage.region,
+                    addressing,
+                    storage.ca_certificate,
+                    keys,
+                    self.timeout,
+                )
             return getattr(client, operation)(Bucket=storage.bucket, **arguments)
 
 
 @lru_cache(maxsize=64)
-def _client(endpoint: str, region: str, addressing: Any, keys: tuple[str, str], timeout: float) -> "S3Client":
+def _client(
+    endpoint: str,
+    bucket: str,
+    region: str,
+    addressing: Any,
+    authority: str,
+    keys: tuple[str, str, str],
+    timeout: float,
+) -> "S3Client":
     import boto3  # It takes half a second, which a console without buckets never pays.
     from botocore.config import Config
 
     config = Config(
         signature_version="s3v4",
-        s3={"addressing_style": addressing},
+        s3={"addressing_style": "path" if addressing == Addressing.DOMAIN else addressing},
         connect_timeout=timeout,
         read_timeout=timeout,
         retries={"total_max_attempts": 1},
@@ -143,11 +155,22 @@ def _client(endpoint: str, region: str, addressing: Any, keys: tuple[str, str], 
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
     )
-    return boto3.client(
+    client = boto3.client(
         "s3",
         endpoint_url=endpoint,
         region_name=region or "us-east-1",
         aws_access_key_id=keys[0],
         aws_secret_access_key=keys[1],
+        aws_session_token=keys[2] or None,
+        verify=certificates.bundle(authority, settings.CA_BUNDLES_DIR) if authority else None,
         config=config,
     )
+    if addressing == Addressing.DOMAIN:
+        client.meta.events.register("before-sign.s3", partial(_leave_out_bucket, endpoint, bucket))
+    return client
+
+
+def _leave_out_bucket(endpoint: str, bucket: str, request: "AWSRequest", **_event: Any) -> None:
+    """Address a bucket by its own domain, for which boto3 has no setting."""
+    rest = str(request.url).removeprefix(f"{endpoint}/{bucket}").removeprefix("/")
+    request.url = f"{endpoint}/{rest}"

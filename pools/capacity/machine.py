@@ -5,19 +5,22 @@ import platform
 import shutil
 import socket
 import subprocess
+import sys
 from functools import cache
 from itertools import takewhile
+from pathlib import Path
 
 import psutil
 from django.conf import settings
 
-from pools.capacity.node import Node
+from pools.capacity import amounts
+from pools.capacity.node import UNLIMITED, PoolNode
 from pools.sizes import Size
 
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
-def node() -> Node:
+def node(accelerator: str) -> PoolNode:
     devices = gpus()
     size = Size(
         cpu=(os.cpu_count() or 1) * 1000,
@@ -26,11 +29,15 @@ def node() -> Node:
         storage=shutil.disk_usage(settings.DATA_DIR).total,
     )
     arch = ARCHITECTURES.get(platform.machine(), platform.machine())
-    return Node("local", socket.gethostname(), arch, size, devices=devices)
+    allocatable = amounts.from_size(size, accelerator) | {amounts.PODS: UNLIMITED}
+    return PoolNode("local", socket.gethostname(), arch, accelerator, allocatable, devices=devices)
 
 
 def gpus() -> list[str]:
-    """Identifiers for CUDA_VISIBLE_DEVICES. The console's own value of it, if set, is the list."""
+    """Return the GPUs' identifiers for CUDA_VISIBLE_DEVICES.
+
+    The console's own value of it, if set, is the list.
+    """
     allowed = os.environ.get("CUDA_VISIBLE_DEVICES")
     if allowed is None:
         return list(_installed_gpus())
@@ -48,3 +55,9 @@ def _installed_gpus() -> tuple[str, ...]:
         )
     except (OSError, subprocess.SubprocessError):
         return ()
+
+
+def program_path() -> str:
+    """Return the PATH of a job on this machine."""
+    # Last, so that the user's own Python wins, and `python3` is found even if they have none.
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])

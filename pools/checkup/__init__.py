@@ -2,5 +2,3 @@
 
 from pools.checkup.check import Check
 from pools.checkup.steps import run
-
-__all__ = ["Check", "run"]

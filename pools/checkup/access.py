@@ -1,22 +1,22 @@
 """Whether the cluster lets Trainshed in, and do its work."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import timedelta
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from pools import add_ons, kubeconfig, rbac
+from pools import kubeconfig, rbac, rights
 from pools.checkup.check import Check
-from pools.kube import Cluster, Refused
+from pools.kube import KubeClient, Refused
 from pools.models import Pool
-from pools.threads import side_by_side
+from pools.models.pool import Gang, Operator
+from pools.namespaces.health import TRIAL
 
 EXPIRY_NOTICE = timedelta(days=30)
 
 
-def connection(pool: Pool, cluster: Cluster) -> Iterator[Check]:
+def connection(pool: Pool, cluster: KubeClient) -> Iterator[Check]:
     topic = _("Connection")
     version = cluster.request("GET", "/version").get("gitVersion", "")
     configuration = cluster.session().client.configuration
@@ -31,12 +31,11 @@ def connection(pool: Pool, cluster: Cluster) -> Iterator[Check]:
         yield Check(topic, "warning", message, _("The RBAC manifest makes a token that does not expire."))
 
 
-def namespace(pool: Pool, cluster: Cluster) -> Iterator[Check]:
-    """A dry run tells whether the namespace exists, without the right to read namespaces."""
+def namespace(pool: Pool, cluster: KubeClient) -> Iterator[Check]:
+    """Check by a dry run that the namespace exists, which needs no right to read namespaces."""
     topic, names = _("Namespace"), {"namespace": pool.namespace}
-    trial = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "trainshed-check-"}}
     try:
-        cluster.create(trial, dry_run=True)
+        cluster.create(TRIAL, dry_run=True)
     except Refused as refusal:
         missing = _("The namespace %(namespace)s does not exist.") % names
         mend = _("Apply the RBAC manifest, which creates it, or name another namespace in the settings.")
@@ -45,35 +44,18 @@ def namespace(pool: Pool, cluster: Cluster) -> Iterator[Check]:
         yield Check(topic, "ok", _("The namespace %(namespace)s takes new objects.") % names)
 
 
-def permissions(pool: Pool, cluster: Cluster) -> Iterator[Check]:
+def permissions(pool: Pool, cluster: KubeClient) -> Iterator[Check]:
     topic, mend = _("Permissions"), _("Apply the RBAC manifest, and use the kubeconfig of its account.")
-    groups = {add_ons.api_group(name) for name in (pool.operator, pool.queue_system) if name}
-    needed = [*rbac.JOBS, *(rule for rule in rbac.ADD_ONS if rule.group in groups)]
-    if lacking := _lacking(cluster, needed, pool.namespace):
+    if lacking := rights.lacking(cluster, rights.for_jobs(pool), pool.namespace):
         yield Check(topic, "error", _("Jobs need rights that are missing: %s.") % lacking, mend)
     else:
         yield Check(topic, "ok", _("The account may run jobs, read their logs and enter them."))
-    if lacking := _lacking(cluster, rbac.MPI_LAUNCHER, pool.namespace):
+    if lacking := rights.lacking(cluster, rbac.MPI_LAUNCHER, pool.namespace):
         yield Check(topic, "warning", _("MPI jobs need rights that are missing: %s.") % lacking, mend)
-    if pool.declared_nodes is None and (lacking := _lacking(cluster, rbac.NODE_VIEW, "")):
+    pytorchjobs_in_kueue = pool.operator == Operator.PYTORCHJOB and pool.gang == Gang.KUEUE
+    if pytorchjobs_in_kueue and (lacking := rights.lacking(cluster, [rbac.KUEUE_WORKLOADS], pool.namespace)):
+        message = _("Telling why a job waits in Kueue needs rights that are missing: %s.") % lacking
+        yield Check(topic, "warning", message, mend)
+    if pool.declared_nodes is None and (lacking := rights.lacking(cluster, rbac.NODE_VIEW, "")):
         message = _("The view of the nodes needs cluster-wide rights that are missing: %s.") % lacking
         yield Check(topic, "warning", message, _("Apply the RBAC manifest, or declare the pool's capacity."))
-
-
-def _lacking(cluster: Cluster, rules: Sequence[rbac.Rule], namespace: str) -> str:
-    def allowed(right: tuple[str, str, str]) -> bool:
-        group, verb, (resource, _slash, subresource) = right[0], right[1], right[2].partition("/")
-        asked = {"group": group, "verb": verb, "resource": resource, "subresource": subresource}
-        review = {
-            "apiVersion": "authorization.k8s.io/v1",
-            "kind": "SelfSubjectAccessReview",
-            "spec": {"resourceAttributes": asked | {"namespace": namespace}},
-        }
-        return cluster.create(review)["status"]["allowed"]
-
-    rights = [(rule.group, *pair) for rule in rules for pair in rule.pairs()]
-    verbs = defaultdict(list)
-    for (_group, verb, resource), granted in zip(rights, side_by_side(allowed, rights), strict=True):
-        if not granted:
-            verbs[resource].append(verb)
-    return "; ".join(f"{resource} ({', '.join(missing)})" for resource, missing in verbs.items())

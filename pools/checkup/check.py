@@ -8,3 +8,4 @@ class Check:
     result: Literal["ok", "note", "warning", "error"]
     message: str
     mend: str = ""
+    pending: bool = False  # A test is under way, and a later check-up has its result.

@@ -1,11 +1,13 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from django.utils.translation import gettext as _
 
+from pools import connection
 from pools.buckets import Bucket, BucketError
 from pools.checkup.check import Check
-from pools.kube import Cluster
+from pools.kube import KubeClient
 from pools.models import Storage
 from pools.models.storage import StorageType
 
@@ -14,14 +16,28 @@ def topic(storage: Storage) -> str:
     return _("Storage %s") % storage.name
 
 
-def check(storage: Storage, cluster: Cluster) -> Iterator[Check]:
+def namespaces_of(storage: Storage) -> list[str]:
+    """Return those in which jobs would look for its claim."""
+    pool = storage.pool
+    grants = pool.grants.filter(workspace__storage=storage) if storage.claim else ()
+    return sorted({grant.namespace or pool.namespace for grant in grants}) or [pool.namespace]
+
+
+def check(storage: Storage, namespaces: list[str]) -> Iterator[Check]:
     if storage.type == StorageType.BUCKET:
         yield _bucket(storage)
+        if storage.session_token:
+            message = _("Its keys are temporary. Once they expire, code cannot be fetched nor logs copied.")
+            mend = _("Renew them in time with “trainshed bucket”, or give it permanent keys.")
+            yield Check(topic(storage), "warning", message, mend)
     if storage.pool.local:
         if storage.type == StorageType.HOST:
             yield _folder(storage)
     elif storage.claim:
-        yield _claim(storage, cluster.get("v1", "PersistentVolumeClaim", storage.claim))
+        for namespace in namespaces:
+            found = _claim(storage, connection.for_page(storage.pool, namespace))
+            own = namespace == storage.pool.namespace
+            yield found if own else replace(found, topic=f"{found.topic} ({namespace})")
     elif storage.type != StorageType.BUCKET:
         message = _("Only the nodes can tell whether %s mounts.") % storage.location
         yield Check(topic(storage), "note", message, _("The test job mounts what its workspace is granted."))
@@ -47,8 +63,9 @@ def _folder(storage: Storage) -> Check:
     return Check(topic(storage), "error", message, _("Create it, or correct the path."))
 
 
-def _claim(storage: Storage, claim: dict | None) -> Check:
-    names = {"claim": storage.claim, "namespace": storage.pool.namespace}
+def _claim(storage: Storage, cluster: KubeClient) -> Check:
+    names = {"claim": storage.claim, "namespace": cluster.namespace}
+    claim = cluster.get("v1", "PersistentVolumeClaim", storage.claim)
     if claim is None:
         message = _("There is no claim “%(claim)s” in the namespace %(namespace)s.") % names
         return Check(topic(storage), "error", message, _("Create it, or correct its name."))

@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from django.utils.translation import gettext as _
-
+from core.languages import gettext as _
+from core.languages import in_every_language
 from pools.affinity import away_from
 from pools.connectivity.report import LIFETIME, Link
-from pools.kube import Cluster, ClusterError
+from pools.kube import ClusterError, KubeClient
 from pools.models import Pool
+from pools.pod_security import RESTRICTED
 
 LABEL = "trainshed/probe"
 FALLBACK_IMAGE = "busybox:stable"
@@ -33,14 +34,14 @@ class Probe:
     problem: str = ""
 
     @property
-    def cluster(self) -> Cluster:
-        return Cluster(self.pool, CALL_SECONDS)
+    def cluster(self) -> KubeClient:
+        return KubeClient(self.pool, CALL_SECONDS)
 
     def start(self) -> None:
         """Wait until the pod listens, or there is a problem."""
         try:
             # This also clears away what an interrupted test left.
-            self.cluster.delete_all("v1", "Pod", self._labels(), grace_seconds=1)
+            self.cluster.delete_all("v1", "Pod", self.labels, grace_seconds=1)
             self.cluster.create(self._manifest())
             deadline = time.monotonic() + START_SECONDS
             while not (self.address or self.problem):
@@ -57,7 +58,7 @@ class Probe:
         try:
             answer = self.cluster.run(self.name, "probe", command)[1].strip()
         except ClusterError as error:
-            return Link(**ends, result="untested", detail=error.message)
+            return Link(**ends, result="untested", detail=in_every_language(error.message))
         # Where pod ranges overlap, someone else may answer at that address.
         if answer == target.name:
             return Link(**ends, result="ok")
@@ -90,7 +91,8 @@ class Probe:
     def _image(self) -> str:
         return self.image or self.pool.tools_image or next(iter(self.pool.images), FALLBACK_IMAGE)
 
-    def _labels(self) -> dict[str, str]:
+    @property
+    def labels(self) -> dict[str, str]:
         return {LABEL: f"{self.owner}-{self.pool.pk}"}
 
     def _manifest(self) -> dict:
@@ -103,13 +105,7 @@ class Probe:
             "resources": RESOURCES,
             "readinessProbe": {"tcpSocket": {"port": self.port}, "periodSeconds": 1, "timeoutSeconds": 5},
             "terminationMessagePolicy": "FallbackToLogsOnError",
-            "securityContext": {
-                "runAsUser": 65534,
-                "runAsNonRoot": True,
-                "allowPrivilegeEscalation": False,
-                "capabilities": {"drop": ["ALL"]},
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
+            "securityContext": RESTRICTED,
         }
         spec = {
             "containers": [container],
@@ -119,12 +115,12 @@ class Probe:
             "hostNetwork": self.host_network or self.pool.profile.settings.host_network,
             "nodeSelector": self.pool.selector,
             "affinity": away_from(self.pool.excluded_nodes),
-            "tolerations": self.pool.tolerations,
+            "tolerations": self.pool.all_tolerations,
             "imagePullSecrets": [{"name": name} for name in self.pool.pull_secrets],
         }
         metadata = {
             "name": self.name,
-            "labels": self._labels(),
+            "labels": self.labels,
             "annotations": self.pool.profile.settings.annotations,
         }
         return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}

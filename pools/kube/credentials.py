@@ -1,5 +1,6 @@
 """One client configuration per set of credentials; the library's shared default is never touched."""
 
+import shutil
 import ssl
 import tempfile
 import threading
@@ -11,12 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import orjson
+import yaml
 from django.conf import settings
-from django.utils.translation import gettext as _
 from kubernetes import config as loaders
 from kubernetes.client import Configuration
 from kubernetes.client.rest import RESTClientObject
 
+from core.languages import gettext as _
 from pools.kube.errors import Unreachable
 
 if TYPE_CHECKING:
@@ -59,7 +61,10 @@ class Credentials:
             raise Unreachable(_("The kubeconfig's exec plugin did not answer in time.")) from error
 
     def begin(self) -> "Future[Session]":
-        """A file's exec plugin can hang, so each file has a thread of its own. The rest are ready at once."""
+        """Start loading the credentials.
+
+        A file's exec plugin can hang, so each file has a thread of its own.
+        """
         if self.source == "file":
             return _thread_for(self.file_name).submit(self._open)
         ready: Future[Session] = Future()
@@ -79,14 +84,14 @@ class Credentials:
         return Session(client, tls, headers | {"Authorization": token.strip()} if token else headers)
 
     def _version(self) -> tuple[float, ...]:
-        """A file is read again when it changes, and now and then for the files that it names."""
+        """Return a value that changes when a file does, and now and then for the files that it names."""
         if self.source != "file":
             return ()
         return (placed_folder() / self.file_name).stat().st_mtime, time.monotonic() // RELOAD_SECONDS
 
 
 def placed_files() -> list[str]:
-    """Names of the kubeconfig files that the server's operator has put in place."""
+    """Return the names of the kubeconfig files that the server's operator has put in place."""
     return sorted(path.name for path in placed_folder().glob("[!.]*") if path.is_file())
 
 
@@ -115,18 +120,27 @@ def _load(credentials: Credentials, _version: tuple) -> tuple[RESTClientObject, 
             loaders.load_kube_config_from_dict(orjson.loads(credentials.kubeconfig), **options)
         tls = _tls_context(configuration)
     if credentials.source == "file" and not (configuration.api_key or configuration.cert_file):
-        raise loaders.ConfigException(
-            _("there are none. If an exec plugin failed, the server's log says why.")
-        )
+        raise loaders.ConfigException(_why_none(placed_folder() / credentials.file_name))
     configuration.ssl_ca_cert = configuration.cert_file = configuration.key_file = None
     client = RESTClientObject(configuration)
     client.pool_manager.connection_pool_kw["ssl_context"] = tls
     return client, tls
 
 
+def _why_none(file: Path) -> str:
+    """Say why a file gave no credentials. The library only logs what went wrong with a plugin."""
+    name = loaders.list_kube_config_contexts(str(file))[1]["context"].get("user")
+    users = {each["name"]: each["user"] for each in yaml.safe_load(file.read_bytes()).get("users") or []}
+    command = users.get(name, {}).get("exec", {}).get("command")
+    if command and not shutil.which(file.parent / command if "/" in command else command):
+        return _("its exec plugin “%(command)s” is not installed on the server.") % {"command": command}
+    return _("there are none. If an exec plugin failed, the server's log says why.")
+
+
 def _tls_context(configuration: Configuration) -> ssl.SSLContext:
     tls = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
     tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # From Python 3.13 it refuses authorities that kubectl takes.
+    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # kubectl also takes an intermediate authority.
     if configuration.cert_file:
         tls.load_cert_chain(configuration.cert_file, configuration.key_file)
     if not configuration.verify_ssl:

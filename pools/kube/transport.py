@@ -45,9 +45,10 @@ class Transport(RESTClientObject):
 async def _raise_for_status(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """Runs before aiohttp would follow a redirect, or drop the body of a refused WebSocket upgrade."""
+    """Raise before aiohttp would follow a redirect, or drop the body of a refused WebSocket upgrade."""
     response = await send(request)
     if response.status >= 300:
         async with response:
-            raise errors.from_response(response.status, await response.read())
+            retry_after = response.headers.get("Retry-After", "")
+            raise errors.from_response(response.status, await response.read(), retry_after)
     return response

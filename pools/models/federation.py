@@ -32,9 +32,18 @@ class Federation(Named):
         return any(pool.reachable for pool in self.pools.all())
 
     @property
+    def pools_down(self) -> list[Pool]:
+        return [pool for pool in self.pools.all() if not pool.reachable or pool.superseded]
+
+    @property
+    def degraded(self) -> bool:
+        """It takes jobs, but not in all of its pools."""
+        return self.running and bool(self.pools_down)
+
+    @property
     def state(self) -> str:
         return "running" if self.running else "unavailable"
 
     @property
-    def hint_group(self) -> str:
+    def broadcast_group(self) -> str:
         return f"federation.{self.pk}"

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.core.validators import MaxValueValidator
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
@@ -17,9 +17,17 @@ class Flavor(Named):
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="flavors")
     cpu = models.PositiveIntegerField(_("CPU"), default=0)
     memory = models.PositiveBigIntegerField(_("memory"), default=0)
-    accelerators = models.PositiveIntegerField(_("cards"), default=0)
+    accelerators = models.PositiveIntegerField(_("accelerators"), default=0)
     storage = models.PositiveBigIntegerField(_("ephemeral storage"), default=0)
     is_default = models.BooleanField(_("the pool's default"), default=False)
+    price = models.DecimalField(
+        _("price per instance-hour"),
+        max_digits=10,
+        decimal_places=4,
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0)],
+    )
 
     class Meta:
         ordering = ["accelerators", "cpu", "memory", "name"]
@@ -28,13 +36,13 @@ class Flavor(Named):
     @transaction.atomic
     def save(self, *args: Any, **kwargs: Any) -> None:
         if self.is_default:
-            self.pool.flavors.update(is_default=False)
+            self.pool.flavors.exclude(pk=self.pk).update(is_default=False)
         super().save(*args, **kwargs)
 
     def clean(self) -> None:
         self.clean_each(accelerators=self._check_cards)
         if self.size == Size():
-            raise ValidationError(_("A flavor needs some CPU, memory or cards."))
+            raise ValidationError(_("A flavor needs some CPU, memory or accelerators."))
 
     def _check_cards(self, cards: int | None) -> None:
         if not cards:
@@ -45,8 +53,8 @@ class Flavor(Named):
         if not profile.accelerator:
             raise ValidationError(_("This pool's profile has no accelerator."))
         if profile.card_counts and cards not in legal:
-            message = _("An instance on this hardware can have these numbers of cards: %(counts)s.")
-            raise ValidationError(message % {"counts": ", ".join(map(str, legal))})
+            message = _("An instance on this hardware can have these numbers of %(unit)ss: %(counts)s.")
+            raise ValidationError(message % {"unit": profile.unit, "counts": ", ".join(map(str, legal))})
 
     @property
     def size(self) -> Size:

@@ -8,3 +8,12 @@ class Installation(models.Model):
 
     def __str__(self) -> str:
         return self.identifier
+
+
+class FencingToken(models.Model):
+    """A value that this database has written, or is about to write, in a namespace: see pools.fencing."""
+
+    value = models.CharField(primary_key=True, max_length=32)
+
+    def __str__(self) -> str:
+        return self.value

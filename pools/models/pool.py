@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
@@ -8,16 +9,20 @@ from django.utils.translation import gettext_lazy as _
 from accounts.encryption import EncryptedJSONField, EncryptedTextField
 from accounts.models import Workspace
 from pools import validators
+from pools.models.cluster import Cluster
 from pools.models.names import Named, unique_name
 from pools.models.profile import Profile
 from pools.sizes import Size
 from pools.snapshot import PoolSnapshot
 
 DEFAULT_PROFILE = "nvidia"
+DEFAULT_MIN_RUN_SECONDS = 300
 MAX_DECLARED_NODES = 5000
+MAX_IDLE_MINUTES = 30 * 24 * 60
+MAX_RUN_SECONDS = 365 * 24 * 3600
 
 
-class Driver(models.TextChoices):
+class DriverName(models.TextChoices):
     LOCAL = "local", _("This machine")
     KUBERNETES = "kubernetes", _("Kubernetes")
 
@@ -51,7 +56,9 @@ class Pool(Named):
     """Where jobs run. Jobs refer to it by name, so the name never changes."""
 
     description = models.CharField(_("description"), max_length=300, blank=True)
-    driver = models.CharField(max_length=16, choices=Driver, default=Driver.KUBERNETES, editable=False)
+    driver = models.CharField(
+        max_length=16, choices=DriverName, default=DriverName.KUBERNETES, editable=False
+    )
     closed = models.BooleanField(_("closed to new jobs"), default=False)
     workspaces = models.ManyToManyField(Workspace, through="Grant", related_name="pools")
 
@@ -79,6 +86,9 @@ class Pool(Named):
     tools_image = models.CharField(
         _("tools image"), max_length=500, blank=True, validators=[validators.image]
     )
+    node_test_image = models.CharField(
+        _("node test image"), max_length=500, blank=True, validators=[validators.image]
+    )
     tools_tags = models.JSONField(_("other tags of the tools image"), default=list, blank=True)
 
     env = models.JSONField(_("default variables"), default=dict, blank=True)
@@ -92,10 +102,37 @@ class Pool(Named):
     queue = models.CharField(
         _("queue"), max_length=63, default="default", validators=[validators.object_name]
     )
+    priority_classes = models.JSONField(_("priority classes"), default=dict, blank=True)
+    cluster_domain = models.CharField(
+        _("cluster domain"), max_length=253, default="cluster.local", validators=[validators.object_name]
+    )
     allows_root = models.BooleanField(_("jobs may run as root"), default=True)
     max_retention_seconds = models.PositiveIntegerField(_("longest retention"), default=24 * 3600)
+    idle_minutes = models.PositiveIntegerField(
+        _("idle limit, in minutes"),
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_IDLE_MINUTES)],
+    )
+    max_run_seconds = models.PositiveIntegerField(
+        _("longest run time"),
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_RUN_SECONDS)],
+    )
+    min_run_seconds = models.PositiveIntegerField(
+        _("minimum run before preemption"),
+        default=DEFAULT_MIN_RUN_SECONDS,
+        validators=[MaxValueValidator(MAX_RUN_SECONDS)],
+    )
+    preempts_by_priority = models.BooleanField(_("a higher priority may preempt any job"), default=False)
 
     # What was observed. Write these with `update()`: `updated_at` must move only when a setting does.
+    cluster = models.ForeignKey(Cluster, models.SET_NULL, null=True, editable=False, related_name="pools")
+    superseded = models.BooleanField(default=False, editable=False)  # See pools.fencing.
+    isolation = models.JSONField(default=dict, editable=False)  # See pools.connectivity.isolation.
+    trial = models.JSONField(default=dict, editable=False)  # See jobs.lifecycle.trial.
+    namespace_defaults = models.JSONField(default=dict, editable=False)  # See pools.limit_range.
     reachable = models.BooleanField(default=True, editable=False)
     problem = models.TextField(blank=True, editable=False)
     unreachable_since = models.DateTimeField(null=True, editable=False)
@@ -118,6 +155,7 @@ class Pool(Named):
             pull_secrets=validators.each(validators.object_name),
             excluded_nodes=validators.each(validators.object_name),
             tools_tags=validators.each(validators.image_tag),
+            priority_classes=validators.priority_classes,
             declared_nodes=self._check_declared,
         )
 
@@ -135,10 +173,10 @@ class Pool(Named):
 
     @property
     def local(self) -> bool:
-        return self.driver == Driver.LOCAL
+        return self.driver == DriverName.LOCAL
 
     @property
-    def hint_group(self) -> str:
+    def broadcast_group(self) -> str:
         return f"pool.{self.pk}"
 
     @property
@@ -147,43 +185,59 @@ class Pool(Named):
         return self.profile.settings.node_selector | self.node_selector
 
     @property
+    def all_tolerations(self) -> list[dict]:
+        """Its own, and those for the taints that reserve nodes for the profile's devices, as on GKE."""
+        profile = self.profile.settings
+        resources = filter(None, (profile.accelerator, *profile.extra_resources))
+        implied = ({"key": name, "operator": "Exists", "effect": "NoSchedule"} for name in resources)
+        return [*self.tolerations, *(each for each in implied if each not in self.tolerations)]
+
+    @property
+    def unit(self) -> str:
+        return self.profile.settings.unit
+
+    @property
     def queue_system(self) -> str:
         """Who orders the pool's jobs, if not Trainshed. AscendJobs join Volcano where it is installed."""
         implied = self.operator == Operator.ASCENDJOB and Gang.VOLCANO in self.add_ons
         return self.gang or (Gang.VOLCANO.value if implied else "")
 
+    def team_namespaces(self) -> list[str]:
+        """Return the namespaces beside its own in which its jobs may be: see `Namespace`."""
+        return [each.name for each in self.namespaces.all() if each.name != self.namespace]
+
+    def namespace_problems(self) -> dict[int, str]:
+        """Return why no job can start in a workspace's own namespace, by the ID of each such workspace."""
+        grants = [grant for grant in self.grants.all() if grant.namespace not in ("", self.namespace)]
+        problems = {each.name: each.problem for each in self.namespaces.all()} if grants else {}
+        return {
+            each.workspace_id: problems[each.namespace] for each in grants if problems.get(each.namespace)
+        }
+
+    def defaults_in(self, namespace: str) -> dict:
+        """Return the default requests and limits of one of its namespaces."""
+        if namespace == self.namespace:
+            return self.namespace_defaults
+        return self.namespaces.filter(name=namespace).values_list("defaults", flat=True).first() or {}
+
     def snapshot(self, workspace: Workspace) -> PoolSnapshot:
         grant = self.grants.filter(workspace=workspace).first()
         flavors = list(self.flavors.all())
-        uses_volcano = self.gang == Gang.VOLCANO or self.operator == Operator.ASCENDJOB
+        folder, storage = grant.folder if grant else "", self.storage.filter(workspaces=workspace)
+        uses_volcano = self.queue_system == Gang.VOLCANO
         return PoolSnapshot.model_validate(
-            {name: getattr(self, name) for name in COPIED_TO_SNAPSHOT}
+            {name: getattr(self, name) for name in PoolSnapshot.model_fields if hasattr(self, name)}
             | {
                 "profile": self.profile.data,
+                "tolerations": self.all_tolerations,
                 "flavors": {flavor.name: flavor.size for flavor in flavors},
                 "default_size": next((flavor.size for flavor in flavors if flavor.is_default), Size()),
                 "secret_names": sorted(self.secret_env),
-                "storage": {item.name: item.snapshot() for item in self.storage.filter(workspaces=workspace)},
+                "storage": {item.name: item.snapshot(folder) for item in storage},
+                "namespace": (grant and grant.namespace) or self.namespace,
+                "folder": folder,
                 "gang": self.queue_system,
                 "scheduler_name": self.scheduler_name or ("volcano" if uses_volcano else ""),
                 "queue": (grant and grant.queue) or self.queue,
             }
         )
-
-
-COPIED_TO_SNAPSHOT = (
-    "name",
-    "driver",
-    "namespace",
-    "node_selector",
-    "tolerations",
-    "excluded_nodes",
-    "pull_secrets",
-    "pull_policy",
-    "tools_image",
-    "tools_tags",
-    "env",
-    "operator",
-    "allows_root",
-    "max_retention_seconds",
-)

@@ -7,7 +7,7 @@ from pools.profiles.cleaning import clean_settings
 
 
 class Profile(Named):
-    """A named `schema.Profile`. Built-in ones follow the release, so they are copied, not edited."""
+    """A named `schema.ProfileSettings`. Built-in ones follow the release, so they are copied, not edited."""
 
     description = models.CharField(_("description"), max_length=300, blank=True)
     data = models.JSONField(_("settings"), default=dict, blank=True)
@@ -21,5 +21,5 @@ class Profile(Named):
         self.clean_each(data=clean_settings)
 
     @property
-    def settings(self) -> schema.Profile:
-        return schema.Profile.model_validate(self.data)
+    def settings(self) -> schema.ProfileSettings:
+        return schema.ProfileSettings.model_validate(self.data)

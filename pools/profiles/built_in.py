@@ -16,13 +16,18 @@ HARDWARE = {
     "ascend-half": gettext_noop("Ascend 910, Atlas 800 with 4 NPUs (half)"),
     "ascend-card": gettext_noop("Ascend 910, a server with Atlas 300T cards (card)"),
     "ascend-vnpu": gettext_noop("Ascend 910 vNPU with 2 cores"),
+    "ascend-910b": gettext_noop("Ascend 910B, Atlas 800T A2 with 8 NPUs"),
+    "ascend-910b-16": gettext_noop("Ascend 910B, Atlas 200T A2 Box16 with 16 NPUs"),
+    "ascend-a3": gettext_noop("Ascend A3, a server with 16 NPUs"),
+    "ascend-a3-super-pod": gettext_noop("Ascend A3, Atlas 900 SuperPoD"),
+    "ascend-1980": gettext_noop("Ascend NPUs in Huawei Cloud CCE or ModelArts Lite"),
     "ppu": gettext_noop("Alibaba Cloud PPUs"),
 }
 NETWORKS = {"roce": "RoCE", "ib": "InfiniBand"}
 
 
 def profiles() -> Iterator[tuple[str, str, dict]]:
-    """The name, description and settings of each."""
+    """Yield the name, description and settings of each."""
     for name, entry in yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes()).items():
         yield name, HARDWARE[name], entry["settings"]
         for network, title in NETWORKS.items():
@@ -31,7 +36,7 @@ def profiles() -> Iterator[tuple[str, str, dict]]:
 
 
 def description_of(profile: "Profile") -> str:
-    """In the reader's language, unless an admin wrote it."""
+    """Return a profile's description, in the reader's language unless an admin wrote it."""
     if profile.built_in:
         for hardware in HARDWARE.values():
             if profile.description.startswith(hardware):
@@ -40,7 +45,7 @@ def description_of(profile: "Profile") -> str:
 
 
 def install(apps: Any = current_apps, **_signal: Any) -> None:
-    """After every migration, bring the built-in rows up to this release. An admin's own rows stay."""
+    """Bring the built-in rows up to this release, after every migration. An admin's own rows stay."""
     try:
         stored = apps.get_model("pools", "Profile").objects
     except LookupError:

@@ -19,7 +19,9 @@ nvidia:
     capabilities: [IPC_LOCK]
     extra_resources: {rdma/hca: "1"}
   roce:
-    env: {NCCL_IB_TC: "106", NCCL_IB_GID_INDEX: "3", NCCL_SOCKET_IFNAME: eth0, NCCL_CROSS_NIC: "0"}
+    # RoCE takes its addresses from the NIC's network interface, which a pod's own network lacks.
+    host_network: true
+    env: {NCCL_IB_TC: "106", NCCL_CROSS_NIC: "0"}
   ib:
     env: {NCCL_SOCKET_IFNAME: eth0, NCCL_CROSS_NIC: "0"}
 
@@ -32,6 +34,7 @@ ascend:
       - host_path: /usr/local/Ascend/add-ons
       - host_path: /etc/localtime
     env_from_annotations: {ASCEND_VISIBLE_DEVICES: huawei.com/Ascend910}
+    rank_table_annotation: ascend.kubectl.kubernetes.io/ascend-910-configuration
     card_counts: [1, 2, 4, 8]
     distributed_card_counts: [1, 2, 4, 8]
   rdma: &ascend-rdma
@@ -59,8 +62,55 @@ ascend-vnpu:
     <<: *ascend
     accelerator: huawei.com/Ascend910-2c
     env_from_annotations: {}
+    rank_table_annotation: ""
     card_counts: [1]
     distributed_card_counts: [1]
+  rdma: *ascend-rdma
+
+ascend-910b:
+  settings: &ascend-910b
+    <<: *ascend
+    labels: {ring-controller.atlas: ascend-910b}
+    node_selector: {accelerator-type: module-910b-8}
+    host_mounts:
+      - host_path: /usr/local/Ascend/driver
+      - host_path: /etc/localtime
+    card_counts: [1, 2, 3, 4, 5, 6, 7, 8]
+    distributed_card_counts: [1, 2, 3, 4, 5, 6, 7, 8]
+  rdma: *ascend-rdma
+
+ascend-910b-16:
+  settings:
+    <<: *ascend-910b
+    node_selector: {accelerator-type: module-910b-16}
+    card_counts: [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16]
+    distributed_card_counts: [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16]
+  rdma: *ascend-rdma
+
+ascend-a3:
+  settings:
+    <<: *ascend-910b
+    node_selector: {accelerator-type: module-a3-16}
+    card_counts: [1, 2, 4, 6, 8, 10, 12, 14, 16]
+    distributed_card_counts: [2, 4, 6, 8, 10, 12, 14, 16]
+  rdma: *ascend-rdma
+
+ascend-a3-super-pod:
+  settings:
+    <<: *ascend-910b
+    node_selector: {accelerator-type: module-a3-16-super-pod}
+    card_counts: [1, 2, 4, 6, 8, 10, 12, 14, 16]
+    distributed_card_counts: [16]
+  rdma: *ascend-rdma
+
+ascend-1980:
+  settings:
+    <<: *ascend
+    accelerator: huawei.com/ascend-1980
+    env_from_annotations: {}
+    rank_table_annotation: cce.kubectl.kubernetes.io/ascend-1980-configuration
+    card_counts: []
+    distributed_card_counts: []
   rdma: *ascend-rdma
 
 ppu:

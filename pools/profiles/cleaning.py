@@ -8,9 +8,9 @@ import pydantic
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from accounts import variables
+from core import variables
 from pools import labels, validators
-from pools.profiles.schema import Profile
+from pools.profiles.schema import ProfileSettings
 from pools.sizes import format_bytes, parse_bytes
 
 OUR_PREFIX = labels.INSTALLATION.partition("/")[0] + "/"
@@ -20,7 +20,9 @@ def clean_settings(data: Any) -> dict:
     if not isinstance(data, dict):
         raise ValidationError(_("Write the settings as “name: value” lines."))
     try:
-        profile = Profile.model_validate({key: value for key, value in data.items() if value is not None})
+        profile = ProfileSettings.model_validate(
+            {key: value for key, value in data.items() if value is not None}
+        )
     except pydantic.ValidationError as invalid:
         problems = [f"{'.'.join(map(str, error['loc']))}: {error['msg']}" for error in invalid.errors()]
         raise ValidationError(problems[:10]) from invalid
@@ -74,5 +76,6 @@ CHECKS: dict[str, Callable[[Any], None]] = {
     "env": variables.validate,
     "env_without_cards": variables.validate,
     "env_from_annotations": variables.validate,
+    "rank_table_annotation": validators.label_key,
     "pod_patch": _patch,
 }

@@ -22,7 +22,7 @@ def load_django() -> None:
 
 
 def load_for_serving(*modules: str) -> None:
-    """And tune Python for a process that lives long, and must answer quickly."""
+    """Load Django, and tune Python for a process that lives long and must answer quickly."""
     load_django()
     for module in modules:
         import_module(module)
@@ -103,7 +103,7 @@ def web(host: str, port: int, fd: int | None) -> None:
 def worker(threads: int) -> None:
     """Run the Celery worker, which starts and stops jobs."""
     load_for_serving("jobs.tasks")
-    from jobs.watchdog import Watchdog
+    from jobs.lifecycle.watchdog import Watchdog
     from portal.celery import run_worker
 
     Watchdog().start()
@@ -114,13 +114,12 @@ def worker(threads: int) -> None:
 @click.option("--alone", is_flag=True, hidden=True, help="Take no lease: `up` knows that there is no other.")
 def watcher(alone: bool) -> None:
     """Follow the pools' pods and logs, or stand by while another watcher does."""
-    load_for_serving("jobs.management.commands.watch")  # Now, so that a standby takes over at once.
-    from django.core.management import call_command
+    load_for_serving("jobs.watcher.main")  # Now, so that a standby takes over at once.
+    from jobs.watcher.main import run_watcher
+    from jobs.watcher.standby import as_active_watcher
 
-    from portal.launcher.standby import holding_lease
-
-    with nullcontext() if alone else holding_lease("watcher"):
-        call_command("watch")
+    with nullcontext() if alone else as_active_watcher():
+        run_watcher()
 
 
 COMMANDS = [up, token, manage, serve]

@@ -41,7 +41,7 @@ def prepare(patience: float = 0) -> None:
 
 @contextmanager
 def _taking_turns() -> Iterator[None]:
-    """Every pod prepares the database as it starts. A pooled connection would keep its lock when closed."""
+    # Every pod prepares the database as it starts. A pooled connection would keep its lock when closed.
     connection.cursor().execute("SELECT pg_advisory_lock(%s)", [SETUP_LOCK])
     yield
     connection.cursor().execute("SELECT pg_advisory_unlock(%s)", [SETUP_LOCK])

@@ -18,7 +18,7 @@ PR_SET_PDEATHSIG = 1
 
 
 def _end_with_parent() -> None:
-    """Otherwise a supervisor that was killed would leave a watcher running beside the next one."""
+    """Have this process killed when its supervisor is, or a watcher would go on beside the next one."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
@@ -80,7 +80,10 @@ class Supervisor:
         self.children.append(child)
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
-        """For start-up, when a child that ends is set up wrongly and restarting would not help."""
+        """Wait during start-up, and raise if a child ends.
+
+        It is set up wrongly, and restarting would not help.
+        """
         while not condition():
             for child in self.children:
                 if (status := child.process.poll()) is not None:

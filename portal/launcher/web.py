@@ -5,6 +5,8 @@ import socket
 import click
 import uvicorn
 
+from jobs.logs.export import LogRemoved
+
 MAX_SOCKET_MESSAGE = 1024 * 1024
 
 
@@ -26,6 +28,11 @@ def run_web(listener: socket.socket) -> None:
         ws_max_size=MAX_SOCKET_MESSAGE,
         timeout_graceful_shutdown=2,  # Log downloads and long polls would hold a stop for ever.
     )
-    # To cut them off is no error.
-    logging.getLogger("uvicorn.error").addFilter(lambda record: "graceful shutdown" not in str(record.msg))
+    logging.getLogger("uvicorn.error").addFilter(_is_a_fault)
     uvicorn.Server(config).run([listener])
+
+
+def _is_a_fault(record: logging.LogRecord) -> bool:
+    """Return False for a reply that was cut off on purpose: by a shutdown, or because its log was removed."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not (isinstance(error, LogRemoved) or "graceful shutdown" in str(record.msg))

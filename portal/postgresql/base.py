@@ -8,7 +8,10 @@ from psycopg import OperationalError
 
 class DatabaseWrapper(base.DatabaseWrapper):
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
-        """CONN_HEALTH_CHECKS would pause after each dead connection, and time out on the fifth."""
+        """Return a pooled connection that works.
+
+        CONN_HEALTH_CHECKS would pause after each dead one, and time out on the fifth.
+        """
         connection = super().get_new_connection(conn_params)
         if pool := self.pool:
             try:

@@ -1,8 +1,9 @@
 // Keeps parts of a page fresh. An element with data-live="/ws/…" gets the event `changed`
-// whenever that socket speaks, and after every (re)connection, since hints may have been missed.
+// whenever that socket speaks, and after every (re)connection, since changes may have been missed.
 
 const FORBIDDEN = 4403;
 const LONGEST_WAIT_MS = 10_000;
+const AGING_MS = 15_000;
 const troubled = new Set();
 
 /** A WebSocket that reconnects. `path` may be a function, to resume from a cursor. */
@@ -92,6 +93,12 @@ function followRegions() {
     if (!sockets.has(path)) sockets.set(path, connect(path, { onOpen: refresh, onMessage: refresh }));
   }
 }
+
+// Figures marked data-ages, such as usage, change without a notice.
+setInterval(() => {
+  for (const part of document.querySelectorAll("[data-ages]")) stale.add(part.closest("[data-live]"));
+  refreshStale();
+}, AGING_MS);
 
 // htmx gives the focus back only to elements that have an id.
 let focusedLink;

@@ -14,12 +14,26 @@ document.addEventListener("input", ({ target }) => {
   if (other) target.form.elements[other].value = "";
 });
 
+// Links to the RBAC manifest are for the namespace in the form, saved or not.
+function linkToNamespace() {
+  const typed = document.querySelector("#form [name=namespace]");
+  if (!typed) return;
+  for (const link of document.querySelectorAll("a[href*='/-/rbac/']")) {
+    const query = new URLSearchParams(link.search);
+    query.set("namespace", typed.value);
+    link.search = query;
+  }
+}
+
+document.addEventListener("input", linkToNamespace);
 document.addEventListener("change", showWhatApplies);
 document.addEventListener("htmx:afterSwap", ({ target }) => {
   if (target.id !== "form") return;
   showWhatApplies();
+  linkToNamespace();
   const error = target.querySelector(".alert-danger, .invalid-feedback");
   error?.closest(".field")?.querySelector("input, select, textarea").focus({ preventScroll: true });
   error?.scrollIntoView({ block: "center" });
 });
 showWhatApplies();
+linkToNamespace();

@@ -1,6 +1,7 @@
 // Behaviour that any page asks for with data attributes: confirm, copy, dialogs and shortcuts.
 
 import "./live.js";
+import "./stash.js";
 import "./times.js";
 
 const NOTICE_MS = 6000;

@@ -1,4 +1,4 @@
-// A shell in an instance. jobs/terminal/consumer.py describes the frames.
+// A shell in an instance. jobs/web/sockets/terminal.py describes the frames.
 
 import { FitAddon } from "../vendor/xterm/addon-fit.mjs";
 import { Terminal } from "../vendor/xterm/xterm.mjs";

@@ -19,6 +19,9 @@ def test_a_member_works_by_keyboard_until_they_are_disabled(console, open_page):
 
     page.get_by_label("Name").fill("laptop")
     page.get_by_role("button", name="Create token").dblclick()
+    expect(page.locator("#new-token")).to_contain_text("tsh_")
+    page.reload()
+    expect(page.locator("#new-token")).to_have_count(0)
     expect(page.get_by_role("button", name="Revoke")).to_have_count(1)
     page.get_by_role("button", name="Revoke").press("Enter")
     page.keyboard.press("Escape")

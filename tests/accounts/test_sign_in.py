@@ -44,6 +44,17 @@ def test_five_wrong_passwords_pause_that_name_from_that_address(client, member, 
         assert sign_in(client, "member") == 302
 
 
+def test_a_stranger_behind_the_same_proxy_cannot_lock_out_a_browser_that_has_signed_in(client, member, lead):
+    sign_in(client, "member")
+    client.post("/logout/")
+    assert [sign_in(Client(), "member", "wrong") for _ in range(5)][-1] == 429
+    assert sign_in(client, "member") == 302
+    client.post("/logout/")
+    assert [sign_in(client, "member", "wrong") for _ in range(5)] == [200, 200, 200, 200, 429]
+    assert [sign_in(Client(), "lead", "wrong") for _ in range(5)][-1] == 429
+    assert sign_in(client, "lead") == 429
+
+
 def test_a_new_password_from_a_site_admin_lifts_the_pause(client, member, admin):
     for _ in range(5):
         sign_in(client, "member", "wrong")

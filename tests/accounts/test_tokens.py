@@ -15,7 +15,7 @@ def me(header):
 
 def test_a_token_is_shown_once_stored_hashed_and_dead_once_revoked(client, member):
     client.force_login(member)
-    page = client.post("/account/tokens/", {"name": "laptop", "days": ""})
+    page = client.post("/account/tokens/", {"name": "laptop", "days": ""}, follow=True)
     secret = re.search(r"tsh_[\w-]+", page.text)[0]
     assert "no-store" in page.headers["Cache-Control"]
     assert secret not in client.get("/account/tokens/").text + str(list(Token.objects.values()))
@@ -25,6 +25,15 @@ def test_a_token_is_shown_once_stored_hashed_and_dead_once_revoked(client, membe
     assert me(f"Bearer {secret}").json() == {
         "errors": [{"field": "", "message": "This token is unknown or was revoked."}]
     }
+
+
+def test_the_page_with_a_new_token_is_no_answer_to_a_post_so_a_reload_makes_no_other(client, member):
+    client.force_login(member)
+    assert client.post("/account/tokens/", {"name": "laptop", "days": 30}).status_code == 302
+    stored = str(dict(client.session))
+    secret = re.search(r"tsh_[\w-]+", client.get("/account/tokens/").text)[0]
+    assert secret not in stored + client.get("/account/tokens/").text
+    assert Token.objects.get().digest == Token.digest_of(secret)
 
 
 def test_an_expired_token_says_so(member):

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from accounts.models import AuditEntry, Workspace
-from accounts.variables import MASK, format_lines, parse_lines
+from core.variables import MASK, format_lines, parse_lines
 from tests.factories import api_client
 
 SETTINGS = "/workspaces/vision/settings/"
@@ -17,15 +17,52 @@ def test_pasted_lines_are_read_as_people_write_them():
     assert parse_lines(text) == {"A": "x y", "B": "a=b#c", "C": "", "D": "$$"}
 
 
-@pytest.mark.parametrize("text", ["A=1\nhf_pasted", "A=1\n1B=hf_pasted", "A=1\nA=hf_pasted"])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("export NCCL_IB_TC=106      # 指定NCCL使用的交换机通道 ", {"NCCL_IB_TC": "106"}),
+        ("A=1\u3000# it's one\nB=2 # it's two", {"A": "1", "B": "2"}),
+        ('A="a b" # c', {"A": "a b"}),
+        ("A='a # b' # \"c\"", {"A": "a # b"}),
+        ("export A=1 b=2", {"A": "1", "b": "2"}),
+        ("A=1 B='2 3'", {"A": "1", "B": "2 3"}),
+        ("export A=1; export B=2 && export C=3;", {"A": "1", "B": "2", "C": "3"}),
+        ("export A=1 \\\r\n  B=2", {"A": "1", "B": "2"}),
+        ('declare -x A="say \\"hi\\" \\$1"', {"A": 'say "hi" $1'}),
+        ("export A=a\\ b'c'\"$D\"", {"A": "a bc$D"}),
+        ("export A= # none\nB= # none\nC=#fff", {"A": "", "B": "", "C": "#fff"}),
+        ('A="one\n\n# two\n"\nB=2', {"A": "one\n\n# two\n", "B": "2"}),
+        ("ARGS=lr=1 epochs=2 # mine", {"ARGS": "lr=1 epochs=2"}),
+        ("A=it's\nB=that's", {"A": "it's", "B": "that's"}),
+        ('A={"a": "b #c"}\nB="{"a":1}"', {"A": '{"a": "b #c"}', "B": '{"a":1}'}),
+        ("A=C:\\data\nB=a;b&c", {"A": "C:\\data", "B": "a;b&c"}),
+        ("export A=http://h/?a=1&b=2", {"A": "http://h/?a=1&b=2"}),
+        ("export A='$(date)' # $(date)", {"A": "$(date)"}),
+    ],
+)
+def test_lines_from_a_script_or_an_env_file_give_the_values_that_were_meant(text, expected):
+    assert parse_lines(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'A=1\nB="hf_pasted',
+        "A=1\nexport B=$(cat hf_pasted)",
+        'A=1\nexport B="`hf_pasted`"',
+        "A=1\nhf_pasted",
+        "A=1\n1B=hf_pasted",
+        "A=1\nA=hf_pasted",
+    ],
+)
 def test_a_bad_line_is_named_by_number_and_not_repeated(text):
     with pytest.raises(ValidationError, match="Line 2") as refusal:
         parse_lines(text)
     assert "hf_pasted" not in str(refusal.value)
 
 
-@settings(derandomize=True, max_examples=50, deadline=None)
-@given(st.dictionaries(st.sampled_from(["A", "export", "_b1"]), st.text(" \t'\"=#a图\u2028")))
+@settings(derandomize=True, max_examples=400, deadline=None)
+@given(st.dictionaries(st.sampled_from(["A", "export", "_b1"]), st.text(" \t\n'\"=#aB;&\\$图\u2028")))
 def test_formatted_variables_are_read_back_unchanged(variables):
     assert parse_lines(format_lines(variables)) == variables
 

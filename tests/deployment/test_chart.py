@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -32,7 +33,7 @@ def image(tmp_path, node_disk):
 
 
 @pytest.fixture
-def cluster(new_cluster, node_disk):
+def cluster(new_cluster, node_disk, request):
     """A namespace that refuses any pod with more than the least privileges, and two volumes for it."""
     cluster = new_cluster()
     cluster.kubectl("label", "namespace", cluster.namespace, "pod-security.kubernetes.io/enforce=restricted")
@@ -40,10 +41,13 @@ def cluster(new_cluster, node_disk):
     for claim, mode in claims.items():
         (node_disk.path / claim).mkdir()
         (node_disk.path / claim).chmod(0o777)
-        spec = {
+        source = {"hostPath": {"path": f"{node_disk.host_path}/{claim}"}}
+        if claim == "data" and os.environ.get("LAB_NFS"):
+            export = request.getfixturevalue("nfs")
+            source = {"nfs": {"server": export.server, "path": export.path}}
+        spec = source | {
             "capacity": {"storage": "1Ti"},
             "accessModes": [mode],
-            "hostPath": {"path": f"{node_disk.host_path}/{claim}"},
             "claimRef": {"namespace": cluster.namespace, "name": f"shed-{claim}"},
         }
         metadata = {"name": f"{cluster.namespace}-{claim}"}
@@ -83,9 +87,12 @@ class Release(Console):
             "redis": SMALL | {"image": "lab/services:1"},
         }
 
+    @property
+    def target(self):
+        return ["--kubeconfig", self.cluster.admin_kubeconfig, "--namespace", self.cluster.namespace]
+
     def helm(self):
-        target = ["--kubeconfig", self.cluster.admin_kubeconfig, "--namespace", self.cluster.namespace]
-        argv = ["helm", "upgrade", "--install", "shed", ROOT / "docker/chart", "--values=-", *target]
+        argv = ["helm", "upgrade", "--install", "shed", ROOT / "docker/chart", "--values=-", *self.target]
         subprocess.run(argv, input=json.dumps(self.values), text=True, check=True)
         for part in ("web", "worker", "watcher"):
             self.cluster.kubectl("rollout", "status", f"deployment/shed-{part}", "--timeout=5m")
@@ -106,13 +113,13 @@ class Release(Console):
         return base64.b64decode(self.cluster.get("secret", "shed")["data"][key]).decode()
 
     def lease_holder(self):
-        query = ["psql", "postgres", "--tuples-only", "--command=SELECT holder FROM portal_lease"]
+        select = "SELECT lease_holder FROM jobs_heartbeat WHERE name = 'active watcher'"
+        query = ["psql", "postgres", "--tuples-only", f"--command={select}"]
         return next(iter(self.cluster.kubectl("exec", "shed-postgres-0", "--", *query).split()), None)
 
 
 @pytest.mark.timeout(1200)
-@pytest.mark.slow
-def test_a_job_runs_through_the_chart_across_a_dead_watcher_and_an_upgrade(
+def test_a_job_runs_through_the_chart_across_a_dead_watcher_an_upgrade_and_its_removal(
     image, cluster, new_cluster, eventually
 ):
     release = Release(cluster, image)
@@ -127,11 +134,17 @@ def test_a_job_runs_through_the_chart_across_a_dead_watcher_and_an_upgrade(
     account = f"--serviceaccount={cluster.namespace}:{rbac.ACCOUNT}"
     jobs.kubectl("create", "rolebinding", "console", f"--role={rbac.ACCOUNT}", account)
     release.post("pools/", {"name": "here", "credentials": "in_cluster", "namespace": jobs.namespace})
-    command = "n=0; until [ -e /tmp/end ]; do echo $((n += 1)); sleep 0.2; done; echo last $n"
-    task = {"pool": "here", "image": "lab/busybox:1", "command": command, "resources": {"cpu": "10m"}}
+    command = "python3 -c 'import time; time.sleep(999)' &\n"
+    command += "n=0; until [ -e /tmp/end ]; do echo $((n += 1)); sleep 0.2; done; echo last $n"
+    task = {"pool": "here", "image": "lab/hpc:1", "command": command, "resources": {"cpu": "100m"}}
     job_id = release.submit({"name": "through the chart", "kind": "single", "tasks": [task]})
     [instance] = release.wait(job_id, "running")["instances"]
     eventually(lambda: release.logs(job_id))
+
+    # The image has the programs that its libraries bring.
+    eventually(lambda: release.post(f"jobs/{job_id}/stacks/")["summary"] == "Rank 0 is in <string>:1.")
+    unfinished = {"name": "check", "kind": "single", "tasks": [task | {"command": "if true; then"}]}
+    assert release.post("jobs/check/", unfinished)["errors"][0]["message"].startswith("Line 1")
 
     # The standby takes over, and the old holder ends when it wakes instead of writing too.
     dead = eventually(release.lease_holder)
@@ -156,3 +169,10 @@ def test_a_job_runs_through_the_chart_across_a_dead_watcher_and_an_upgrade(
     assert (
         'trainshed_jobs{state="succeeded"} 1.0' in httpx.get(f"{release.url}/metrics", headers=scraper).text
     )
+
+    job_id = release.submit({"name": "left behind", "kind": "single", "tasks": [task]})
+    [instance] = release.wait(job_id, "running")["instances"]
+    assert jobs.get("pod", instance["name"])["metadata"]["finalizers"] == ["trainshed/result"]
+    subprocess.run(["helm", "uninstall", "shed", *release.target], check=True)
+    assert jobs.get("pod", instance["name"])["status"]["phase"] == "Running"
+    jobs.kubectl("delete", "pod", instance["name"], "--timeout=60s")

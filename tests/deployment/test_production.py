@@ -8,8 +8,8 @@ import pytest
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
-from jobs.watcher import health
-from portal.models import Lease
+from jobs.models import Heartbeat, health
+from jobs.models.lease import Lease
 from portal.production import unsafe_settings
 from tests.factories import make_user
 from tests.harness.console import ROOT, TRAINSHED, clean_environment
@@ -28,6 +28,17 @@ SAFE = {
 def trainshed(folder, env, *arguments):
     env = clean_environment() | env | {"TRAINSHED_DATA_DIR": str(folder)}
     return subprocess.run([*TRAINSHED, *arguments], env=env, cwd=ROOT, capture_output=True, text=True)
+
+
+def test_hsts_binds_the_consoles_own_host_only(tmp_path):
+    code = """
+from django.http import HttpResponse
+from django.middleware.security import SecurityMiddleware
+from django.test import RequestFactory
+reply = SecurityMiddleware(lambda request: HttpResponse())(RequestFactory().get("/", secure=True))
+print(reply["Strict-Transport-Security"])"""
+    result = trainshed(tmp_path, SAFE, "manage", "shell", "--no-imports", "--command", code)
+    assert result.stdout == "max-age=31536000\n", result.stderr
 
 
 def test_safe_settings_pass_djangos_deployment_check_and_log_json(tmp_path):
@@ -70,15 +81,17 @@ def test_each_unsafe_value_is_refused(name, value):
 
 
 def test_a_lease_passes_on_only_when_it_runs_out_or_is_released(db):
-    assert Lease.take("watcher", "first", 60)
-    assert not Lease.take("watcher", "second", 60)
-    assert Lease.take("watcher", "first", 60)
-    Lease.objects.update(expires_at=timezone.now() - timedelta(minutes=30))
-    assert Lease.take("watcher", "second", 60)
-    Lease.release("watcher", "first")
-    assert not Lease.take("watcher", "first", 60)
-    Lease.release("watcher", "second")
-    assert Lease.take("watcher", "first", 60)
+    Heartbeat.objects.create(name="active watcher")
+    first, second = (Lease(Heartbeat.objects.all(), timedelta(seconds=60)) for _ in range(2))
+    assert first.take()
+    assert not second.take()
+    assert first.take()
+    Heartbeat.objects.update(lease_until=timezone.now() - timedelta(minutes=30))
+    assert second.take()
+    first.release()
+    assert not first.take()
+    second.release()
+    assert first.take()
 
 
 def test_metrics_need_their_own_token(db, client, settings):
@@ -113,7 +126,7 @@ def test_the_banner_names_the_part_that_stopped(db, client):
 
 def test_pages_allow_no_inline_script_or_style(db, client):
     policy = client.get("/login/").headers["Content-Security-Policy"]
-    assert "default-src 'none'; script-src 'self'; style-src 'self';" in policy
+    assert {"default-src 'none'", "script-src 'self'", "style-src 'self'"} < set(policy.split("; "))
 
 
 @pytest.mark.parametrize("body", [bytes(17 << 20), [bytes(1 << 20)] * 17], ids=["announced", "chunked"])

@@ -16,7 +16,7 @@ PATIENCE = 150
 ROUNDS = 2
 # The next fault waits while more jobs than this have yet to start, so a slow machine gets the same storm.
 MAX_BACKLOG = 12
-PROGRESS = "SELECT name, state, reason_code, kicked_at, lease_until FROM jobs_job WHERE name = ANY(%s)"
+PROGRESS = "SELECT name, state, reason_code, enqueued_at, lease_until FROM jobs_job WHERE name = ANY(%s)"
 
 
 class Storm:

@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness.console import Console
 from tests.harness.waiting import eventually
-from tests.lifecycle.runs import Run, task
+from tests.jobs.lifecycle.runs import Run, task
 
 pytestmark = pytest.mark.cluster  # For root.
 

@@ -1,50 +1,52 @@
 """The data folder is a small file system that really fills, under jobs in a cluster and on the local pool."""
 
-import re
 import subprocess
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 
 import httpx
 import pytest
 
-from jobs.logs.collector.splitter import GAP_NOTE
+from jobs.logs.shrinking import NOTE as SHRUNK
+from jobs.watcher.collector.splitter import GAP_NOTE
 from tests.harness.cluster_fixtures import registered_pool
 from tests.harness.console import Console
 from tests.harness.waiting import eventually
-from tests.lifecycle.runs import Run, task
+from tests.jobs.lifecycle.runs import Run, task
 
 NOTE = GAP_NOTE.decode()
 BANNER = "Logs cannot be stored"
-# While the disk is full, it prints more than a pipe or a file's last block can take.
+# While the disk is full, it prints more than a file's last block can take, and less than a pipe.
 PROGRAM = """\
 wait_for() { until [ -e "$SIGNS/$1" ]; do sleep 0.2; done; }
 seq 1 10
 wait_for full
-seq 11 20000
+seq 11 10000
 touch "$SIGNS/$TRAINSHED_JOB_ID"
 wait_for "$ENDS_AT"
-seq 20001 20010
+seq 10001 10010
 exit "$CODE"
 """
-WHOLE = "".join(f"{n + 1}\n" for n in range(20_010))
-# An ended instance is kept for five minutes, in case its log can yet be stored.
-LET_THE_WAIT_RUN_OUT = """
-UPDATE jobs_attempt SET steps = jsonb_set(steps, ARRAY[%s, 'down'], '"2000-01-01T00:00:00+00:00"')
-WHERE job_id = %s AND steps::text LIKE '%%"down"%%' RETURNING job_id
-"""
-WAKE = "UPDATE jobs_job SET kicked_at = now() - interval '1 minute' WHERE id = %s RETURNING id"
+WHOLE = "".join(f"{n + 1}\n" for n in range(10_010))
 
 
-@pytest.fixture
-def console(cluster_a, tmp_path, postgres):
-    console = Console(tmp_path, {"DATABASE_URL": postgres.url, "TRAINSHED_METRICS_TOKEN": "token"})
+@contextmanager
+def on_a_small_disk(console, size):
     console.data_dir.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m,mode=700", "tmpfs", console.data_dir], check=True)
+    subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", f"size={size},mode=700", "tmpfs", console.data_dir], check=True
+    )
     try:
         with closing(console):
             yield console.start()
     finally:
         subprocess.run(["umount", "--lazy", console.data_dir], check=True)
+
+
+@pytest.fixture
+def console(cluster_a, tmp_path, postgres):
+    variables = {"DATABASE_URL": postgres.url, "TRAINSHED_METRICS_TOKEN": "token"}
+    with on_a_small_disk(Console(tmp_path, variables), "16m") as console:
+        yield console
 
 
 @pytest.fixture
@@ -60,16 +62,9 @@ def fill(path):
             pass
 
 
-def only_lacks_what_is_marked(log):
-    """A note may follow a torn line."""
-    *earlier, last = log.split(NOTE)
-    parts = [*(re.sub(r"\D+$", "", part) for part in earlier), last]
-    return log.startswith("1\n2\n") and re.fullmatch(".*".join(map(re.escape, parts)), WHOLE, re.DOTALL)
-
-
 @pytest.mark.timeout(900)
 @pytest.mark.slow
-def test_a_full_disk_fails_no_job_and_loses_no_line_unmarked(console, pool, cluster_a, node_disk, postgres):
+def test_a_full_disk_fails_no_job_and_loses_no_line_unmarked(console, pool, cluster_a, node_disk):
     def start(where, ends_at, code=0):
         mounts = [] if where == "local" else [{"storage": "disk", "path": "/signs"}]
         variables = {"SIGNS": "/signs" if mounts else str(signs), "ENDS_AT": ends_at, "CODE": str(code)}
@@ -96,13 +91,8 @@ def test_a_full_disk_fails_no_job_and_loses_no_line_unmarked(console, pool, clus
     assert "trainshed_logs_stalled 1" in metrics.text
     assert "No space left on device" in console.output
 
-    for (where, _code), run in brief.items():
-        eventually(lambda: postgres.rows(LET_THE_WAIT_RUN_OUT, where, run.id))  # noqa: B023
-        postgres.rows(WAKE, run.id)
     for (_where, code), run in brief.items():
-        job = run.released()
-        assert (job["state"], job["instances"][0]["exit_code"]) == ("failed" if code else "succeeded", code)
-        assert not cluster_a.leftovers(run.id)
+        run.wait("failed" if code else "succeeded")
     unfinished = console.api.get(f"jobs/{brief[pool, 0].id}/logs/", params={"cursor": "1.0", "wait": 3})
     assert unfinished.headers["Log-Complete"] == "false"
 
@@ -110,9 +100,29 @@ def test_a_full_disk_fails_no_job_and_loses_no_line_unmarked(console, pool, clus
     (signs / "room").touch()
     for run in (*lasting.values(), *late.values()):
         assert run.released()["state"] == "succeeded"
-    for run in (*brief.values(), *lasting.values(), *late.values()):
-        assert only_lacks_what_is_marked(run.logs()), run.job["spec"]
-    assert lasting[pool].logs() == late[pool].logs() == WHOLE
-    assert NOTE in lasting["local"].logs() and lasting["local"].logs().endswith("\n20010\n")
-    assert brief["local", 0].logs().endswith(NOTE)
+    for (_where, code), run in brief.items():
+        assert run.released()["instances"][0]["exit_code"] == code
+        assert not cluster_a.leftovers(run.id)
+    for run in (*lasting.values(), *late.values(), brief[pool, 0], brief[pool, 7]):
+        assert run.logs() == WHOLE
+    for code in (0, 7):  # These were killed if their grace time ended before there was room.
+        log = brief["local", code].logs()
+        assert log == WHOLE or (log.endswith(NOTE) and WHOLE.startswith(log.removesuffix(NOTE).rstrip()))
     eventually(lambda: BANNER not in banner(), interval=1)
+
+
+@pytest.mark.slow
+def test_a_sqlite_console_works_on_while_a_job_prints_more_than_its_disk_holds(tmp_path):
+    with on_a_small_disk(Console(tmp_path, {"DATABASE_URL": ""}), "300m") as console:
+        command = (
+            f"for n in $(seq 50); do yes {'x' * 999} | head -n 10000; sleep 0.3; done; sleep 5; echo end"
+        )
+        flood = Run(console, task("local", command))
+        assert flood.released()["state"] == "succeeded"
+        assert Run(console, task("local", "echo hello")).logs() == "hello\n"
+
+        log = flood.logs()
+        assert SHRUNK.decode() in log and log.endswith("end\n")
+        assert "database or disk is full" not in console.output
+        with closing(console.session()) as pages:
+            assert "disk was nearly full" in pages.get("/health-banner/").text

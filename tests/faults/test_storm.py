@@ -17,7 +17,7 @@ from tests.harness.waiting import eventually
 pytestmark = pytest.mark.timeout(3 * PATIENCE)
 
 SEED = os.environ.get("FAULTS_SEED", "1")
-UNRELEASED = "SELECT job_id, number, state, reason_code FROM jobs_attempt WHERE released_at IS NULL"
+UNRELEASED = "SELECT job_id, number, state, reason_code FROM jobs_attempt WHERE phase != 'released'"
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +117,7 @@ def test_each_log_is_what_its_program_printed(storm):
 
 def test_nothing_is_left_or_held(storm, cluster_a):
     assert storm.postgres.rows(UNRELEASED) == []
-    assert storm.postgres.rows("SELECT job_id FROM pools_allocation WHERE released_at IS NULL") == []
+    assert storm.postgres.rows("SELECT attempt_id FROM pools_allocation WHERE released_at IS NULL") == []
     assert storm.journal.running() == set()
     assert cluster_a.leftovers() == []
 

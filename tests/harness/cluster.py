@@ -1,6 +1,8 @@
 import base64
+import copy
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -28,6 +30,12 @@ class Cluster:
         server = urlsplit(self._endpoint["server"])
         self.address = (server.hostname, server.port or 443)
         self.kubeconfig = self._kubeconfig(self._endpoint)
+
+    def beside(self, namespace):
+        """Another namespace of the cluster, which the test creates and deletes itself."""
+        other = copy.copy(self)
+        other.namespace = namespace
+        return other
 
     def kubeconfig_through(self, proxy):
         """The pool's kubeconfig, by way of `tcp_proxy(*cluster.address)`."""
@@ -61,6 +69,10 @@ class Cluster:
         items = {"apiVersion": "v1", "kind": "List", "items": manifests}
         self.kubectl("apply", "-f", "-", input=json.dumps(items))
 
+    def delete(self, *manifests):
+        items = {"apiVersion": "v1", "kind": "List", "items": manifests}
+        self.kubectl("delete", "--wait=false", "--ignore-not-found", "-f", "-", input=json.dumps(items))
+
     def get(self, kind, name):
         """The object, or None."""
         return json.loads(self.kubectl("get", kind, name, "--ignore-not-found", "-o", "json") or "null")
@@ -70,12 +82,17 @@ class Cluster:
 
     def leftovers(self, job_id=""):
         """What is in the namespace beyond a new pool's own objects, as "kind/name"; of one job if given."""
-        kinds = "pods,services,secrets,configmaps,serviceaccounts,roles,rolebindings"
+        kinds = "pods,services,secrets,configmaps,serviceaccounts,roles,rolebindings,networkpolicies"
         own = (rbac.ACCOUNT, rbac.TOKEN_SECRET, "default", "kube-root-ca.crt")
         names = self.kubectl("get", kinds, "-o", "name").split()
+        names = [name for name in names if not re.fullmatch(r"configmap/trainshed-[0-9a-f]{12}", name)]
         return [name for name in names if name.partition("/")[2] not in own and job_id in name]
 
     def close(self):
         self.kubectl("delete", "pods", "--all", "--now", "--wait=false")
+        for pod in self.kubectl("get", "pods", "-o", "name").split():  # Their console may be gone.
+            self.kubectl(
+                "patch", pod, "--type=merge", "-p", '{"metadata": {"finalizers": null}}', check=False
+            )
         manifest = rbac.manifest_text(self.namespace)
         self.kubectl("delete", "--wait=false", "--ignore-not-found", "-f", "-", input=manifest)

@@ -14,7 +14,7 @@ from tests.harness.waiting import eventually
 TOOLS_IMAGE = "lab/tools:1"
 
 
-def _new_cluster(name):
+def namespace_in(name):
     variable = f"LAB_KUBECONFIG_{name.upper()}"
     require(os.environ.get(variable), f"a cluster: run `make test-cluster`, or set {variable}")
     return closing(Cluster(name))
@@ -35,13 +35,13 @@ def registered_pool(console, cluster, **fields):
 
 @pytest.fixture(scope="module")
 def cluster_a():
-    with _new_cluster("a") as cluster:
+    with namespace_in("a") as cluster:
         yield cluster
 
 
 @pytest.fixture(scope="module")
 def cluster_b():
-    with _new_cluster("b") as cluster:
+    with namespace_in("b") as cluster:
         yield cluster
 
 
@@ -61,7 +61,7 @@ def pool_b(cluster_b, console):
 def new_cluster():
     """Makes a namespace for this test alone: for quotas, Pod Security levels and the like."""
     with ExitStack() as stack:
-        yield lambda name="a": stack.enter_context(_new_cluster(name))
+        yield lambda name="a": stack.enter_context(namespace_in(name))
 
 
 @pytest.fixture
@@ -94,3 +94,10 @@ def node_disk():
     path.mkdir()
     path.chmod(0o777)
     return SimpleNamespace(path=path, host_path=f"/srv/{name}")
+
+
+@pytest.fixture(scope="module")
+def nfs():
+    """The `.server` and `.path` of an export that the nodes can mount."""
+    server, _colon, path = require(os.environ.get("LAB_NFS"), "an NFS export: set LAB_NFS").partition(":")
+    return SimpleNamespace(server=server, path=path)

@@ -101,7 +101,7 @@ class Console:
             self.api.close()
         # Local jobs outlive their console by design.
         for process in psutil.process_iter():
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError):  # Another test's process may be in too deep a folder.
                 if Path(process.cwd()).is_relative_to(self.data_dir):
                     process.kill()
 

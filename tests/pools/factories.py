@@ -4,11 +4,14 @@ import atexit
 import json
 import socket
 
-from pools.capacity import Node, sources
+from jobs.models import Job
+from pools.capacity import amounts, clusters
 from pools.models import Pool, Profile
 from pools.sizes import Size
+from tests.factories import make_user
 
 GIB = 1024**3
+NVIDIA, ASCEND = "nvidia.com/gpu", "huawei.com/Ascend910"
 # A port that is held but not listened on refuses at once.
 _held = socket.socket()
 _held.bind(("127.0.0.1", 0))
@@ -27,15 +30,35 @@ def kubeconfig(server=DEAD_SERVER, user=None, namespace=None, **cluster):
     )
 
 
-def make_node(name="n1", cards=8, **fields):
+def make_node(name="n1", cards=8, arch="amd64", foreign=None, system=None, accelerator=NVIDIA, **fields):
+    """A row of the Node table."""
     total = Size(cpu=64_000, memory=512 * GIB, accelerators=cards, storage=1000 * GIB)
-    return Node(**{"uid": f"uid-{name}", "name": name, "arch": "amd64", "total": total} | fields)
+    return {
+        "uid": f"uid-{name}",
+        "name": name,
+        "labels": {"kubernetes.io/arch": arch},
+        "taints": [],
+        "ready": True,
+        "cordoned": False,
+        "allocatable": amounts.from_size(total, accelerator) | {"pods": 110},
+        "foreign_requests": amounts.from_size(foreign or Size(), accelerator),
+        "system_requests": amounts.from_size(system or Size(), accelerator),
+        "ours": [],
+    } | fields
 
 
 def make_pool(name="gpu", workspaces=(), nodes=None, profile="nvidia", **fields):
-    """A Kubernetes pool whose cluster does not answer, with `nodes` as its stored view."""
+    """A Kubernetes pool whose cluster does not answer, and has `nodes` with the labels that it selects."""
     fields.setdefault("kubeconfig", kubeconfig())
     pool = Pool.objects.create(name=name, profile=Profile.objects.get(name=profile), **fields)
     pool.workspaces.set(workspaces)
-    sources.store(pool, nodes)
+    clusters.join(pool, name, nodes and [node | {"labels": node["labels"] | pool.selector} for node in nodes])
     return pool
+
+
+def allocate(pool, workspace, job_id="j", **fields):
+    """An allocation, with a job and an attempt for it if there are none."""
+    job = Job.objects.filter(pk=job_id).first()
+    job = job or Job.objects.create(pk=job_id, workspace=workspace, owner=make_user(f"owner-{job_id}"))
+    attempt = job.attempts.first() or job.attempts.create()
+    return attempt.allocations.create(pool=pool, workspace=workspace, **fields)

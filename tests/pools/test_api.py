@@ -8,7 +8,7 @@ from pools.bootstrap import ensure_local_pool
 from pools.models import Allocation, Flavor, Pool, Storage
 from pools.sizes import Size
 from tests.factories import api_client, make_user, make_workspace
-from tests.pools.factories import GIB, kubeconfig, make_node, make_pool
+from tests.pools.factories import GIB, allocate, kubeconfig, make_node, make_pool
 
 POOL = "/api/v1/pools/gpu/"
 
@@ -44,9 +44,10 @@ def test_settings_reach_the_snapshot_though_the_cluster_is_down(api, pool, works
     assert snapshot.tolerations == [
         {"key": "gpu", "operator": "Exists", "effect": "NoSchedule"},
         {"key": "team", "operator": "Equal", "value": "a"},
+        {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"},
     ]
     entry = AuditEntry.objects.get(action="pool.update")
-    assert entry.detail == ", ".join(sorted(settings))
+    assert {change["field"] for change in entry.changes} == set(settings)
     assert "hf_hidden" not in reply.text + snapshot.model_dump_json()
 
 
@@ -87,7 +88,7 @@ def test_only_an_operator_that_was_found_can_be_chosen(api, empty_cluster):
 
 
 def test_a_pool_with_running_jobs_can_neither_move_nor_be_deleted(api, pool, workspace, empty_cluster):
-    Allocation.objects.create(pool=pool, workspace=workspace, job_id="j", attempt=1)
+    allocate(pool, workspace)
     assert faults(api.patch(POOL, {"namespace": "other"})) == ["namespace"]
     assert "another server" in api.patch(POOL, {"kubeconfig": kubeconfig(empty_cluster.url)}).text
     assert "Jobs are running" in api.delete(POOL).text

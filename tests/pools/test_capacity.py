@@ -1,14 +1,14 @@
 import pytest
 
 from pools import labels
-from pools.capacity import Holder, machine, nodes
-from pools.capacity.survey import Survey
+from pools.capacity import OurPod, machine, nodes
+from pools.capacity.node_cache import NodeCache
 from pools.capacity.usage import Shape, usage
 from pools.flavors import offers, suggestions
-from pools.models import Allocation, Flavor
+from pools.models import Flavor
 from pools.sizes import Size
 from pools.tolerations import parse
-from tests.pools.factories import GIB, make_node, make_pool
+from tests.pools.factories import ASCEND, GIB, NVIDIA, allocate, make_node, make_pool
 
 pytestmark = pytest.mark.django_db
 
@@ -28,38 +28,43 @@ def pod(uid, *containers, metadata=None, **spec):
     return {"metadata": {"uid": uid, "namespace": "x", **(metadata or {})}, "spec": spec}
 
 
-def surveyed(the_node, *pods, **fields):
-    survey = Survey(make_pool(**fields), "us")
-    survey.apply("Node", "SYNC", [the_node])
-    survey.apply("Pod", "SYNC", list(pods))
-    return survey
+def surveyed(the_node, *pods):
+    node_cache = NodeCache("us")
+    node_cache.apply("Node", "SYNC", [the_node])
+    node_cache.apply("Pod", "SYNC", list(pods))
+    return node_cache
+
+
+def seen_in(node_cache, **fields):
+    [seen] = nodes(make_pool(nodes=node_cache.nodes(), **fields))
+    return seen
 
 
 def test_other_tenants_count_as_used_and_ours_are_told_apart():
-    marks = {labels.JOB: "j", labels.ATTEMPT: "2", labels.POOL: "gpu", labels.RANK: "1"}
-    survey = surveyed(
+    marks = {labels.JOB: "j", labels.ATTEMPT: "2", labels.POOL: "gpu"}
+    node_cache = surveyed(
         node(),
         pod("ours", container(cards=2), metadata={"labels": marks | {labels.INSTALLATION: "us"}}),
         pod("another console's", container(cards=1), metadata={"labels": marks | {labels.INSTALLATION: "x"}}),
         pod("agent", container("100m"), metadata={"ownerReferences": [{"kind": "DaemonSet"}]}),
     )
-    [seen] = survey.nodes()
-    assert seen.ours == [Holder("j", 2, "gpu", 1, Size(accelerators=2))]
+    seen = seen_in(node_cache)
+    assert seen.ours == [OurPod("j", 2, "gpu", {NVIDIA: 2, "pods": 1})]
     assert (seen.foreign, seen.system) == (Size(cpu=100, accelerators=1), Size(cpu=100))
     assert (seen.free, seen.free_pods) == (Size(63_400, 500 * GIB, 5), 107)
 
 
 def test_a_pod_takes_what_the_scheduler_counts():
     starting = [container("1", restartPolicy="Always"), container("4")]
-    survey = surveyed(node(), pod("p", container("2"), initContainers=starting, overhead={"cpu": "250m"}))
-    assert survey.nodes()[0].foreign.cpu == 5250
+    node_cache = surveyed(node(), pod("p", container("2"), initContainers=starting, overhead={"cpu": "250m"}))
+    assert seen_in(node_cache).foreign.cpu == 5250
 
 
 def test_only_a_change_of_numbers_is_news():
-    survey = surveyed(node(), busy := pod("p", container(cards=8)))
-    assert not survey.apply("Pod", "MODIFIED", busy | {"status": {"phase": "Running"}})
-    assert survey.apply("Pod", "DELETED", busy)
-    assert survey.nodes()[0].free.accelerators == 8
+    node_cache = surveyed(node(), busy := pod("p", container(cards=8)))
+    assert not node_cache.apply("Pod", "MODIFIED", busy | {"status": {"phase": "Running"}})
+    assert node_cache.apply("Pod", "DELETED", busy)
+    assert seen_in(node_cache).free.accelerators == 8
 
 
 TAINT = {"key": "gpu", "value": "a100", "effect": "NoSchedule"}
@@ -79,7 +84,7 @@ TAINT = {"key": "gpu", "value": "a100", "effect": "NoSchedule"}
     ],
 )
 def test_a_node_is_usable_when_ready_and_its_taints_are_tolerated(the_node, toleration, obstacle):
-    assert surveyed(the_node, tolerations=[parse(toleration)]).nodes()[0].obstacle == obstacle
+    assert seen_in(surveyed(the_node), tolerations=[parse(toleration)]).obstacle == obstacle
 
 
 def test_the_largest_job_keeps_to_open_nodes_of_one_architecture():
@@ -96,15 +101,17 @@ def test_the_largest_job_keeps_to_open_nodes_of_one_architecture():
 
 
 def test_the_largest_job_has_a_legal_number_of_cards():
-    seen = [make_node(name, cards=2, foreign=Size(accelerators=1)) for name in ("n1", "n2")]
+    seen = [
+        make_node(name, cards=2, foreign=Size(accelerators=1), accelerator=ASCEND) for name in ("n1", "n2")
+    ]
     assert usage(make_pool(nodes=seen, profile="ascend-card")).largest_job() == Shape(1, 1)
 
 
 def test_a_declared_capacity_replaces_the_view_and_fills_with_allocations(workspace):
     size = Size(cpu=8000, memory=GIB, accelerators=8)
     pool = make_pool(nodes=[make_node()], declared_nodes=3, declared_size=vars(size))
-    demand = {"groups": [{"size": vars(Size(cpu=1000, accelerators=4)), "count": 3, "apart": False}]}
-    Allocation.objects.create(pool=pool, workspace=workspace, job_id="j", attempt=1, demand=demand)
+    demand = {"groups": [{"requests": {"cpu": 1000, NVIDIA: 4}, "count": 3}]}
+    allocate(pool, workspace, demand=demand)
     assert [each.free.accelerators for each in usage(pool).nodes] == [0, 4, 8]
     assert [each.free for each in nodes(pool)] == [size] * 3
 
@@ -121,7 +128,7 @@ def test_flavors_are_suggested_less_what_system_pods_take():
         flavor.full_clean()
         flavor.save()
     assert [offer.free for offer in offers(pool)] == [16, 8, 4, 2]
-    assert offers(pool)[0].summary == "1 card · 7 CPU · 62\xa0GiB · 125\xa0GiB disk"
+    assert offers(pool)[0].summary == "1 GPU · 7 CPU · 62\xa0GiB · 125\xa0GiB disk"
     assert suggestions(pool, nodes(pool)) == []
 
 
@@ -151,4 +158,4 @@ def test_this_machine_offers_the_gpus_that_the_console_may_use(allowed, devices,
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     if allowed is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", allowed)
-    assert (machine.node().devices, machine.node().total.accelerators) == (devices, len(devices))
+    assert (machine.node(NVIDIA).devices, machine.node(NVIDIA).total.accelerators) == (devices, len(devices))

@@ -15,7 +15,7 @@ from pools.connectivity.probe import Probe
 from pools.models import Federation, Pool
 from pools.tasks import probe_federation
 from tests.harness.cluster import KUBECTL
-from tests.operators.conftest import crds  # noqa: F401
+from tests.jobs.lifecycle.operators.conftest import crds  # noqa: F401
 
 POOL = "/api/v1/pools/a/"
 
@@ -76,10 +76,11 @@ def test_the_checkup_names_each_thing_that_is_wrong(api, add_pool, new_cluster, 
     expected = [
         "Permissions: Jobs need rights that are missing: pods/log (get).",
         "Permissions: MPI jobs need rights that are missing: serviceaccounts",
-        "Cards: No node offers huawei.com/Ascend910-2c",
+        "NPUs: No node offers huawei.com/Ascend910-2c",
         "Images: There is no Secret “gone”",
         "Storage absent: There is no claim “absent”",
         "Storage late: The claim “late” has no volume yet.",
+        "Network isolation: Jobs run, but any pod can reach their ports.",
     ]
     problems = found(api, "warning", "error")
     assert [text[: len(start)] for text, start in zip(problems, expected, strict=True)] == expected
@@ -89,7 +90,6 @@ def test_the_checkup_names_each_thing_that_is_wrong(api, add_pool, new_cluster, 
 
     cluster.kubectl("delete", "clusterrolebinding", f"{rbac.ACCOUNT}-{cluster.namespace}")
     eventually(lambda: any("view of the nodes" in text for text in found(api, "warning")))
-    assert api.patch(POOL, {"node_selector": {}}).json()["cards_total"] is None
 
 
 @pytest.mark.usefixtures("crds")
@@ -99,7 +99,9 @@ def test_the_checkup_finds_operators_and_a_pool_may_then_use_one(api, add_pool, 
     assert (
         api.patch(POOL, {"operator": "pytorchjob", "gang": "volcano", "queue": "absent"}).status_code == 200
     )
-    assert found(api, "error") == ["Schedulers: The Queue “absent” does not exist."]
+    assert found(api, "error") == [
+        "Schedulers: The pool queues with Volcano, which the cluster does not have."
+    ]
 
 
 def test_pull_secrets_are_created_replaced_named_and_removed(api, add_pool, cluster_a):

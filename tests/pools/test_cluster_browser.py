@@ -37,11 +37,11 @@ def test_an_admin_goes_from_nothing_to_a_team_whose_member_runs_a_job(
     expect(page.locator("#checkup")).to_contain_text("The account may run jobs")
 
     follow(page, "Flavors")
-    expect(page.locator("#suggested")).to_contain_text("8 cards")
+    expect(page.locator("#suggested")).to_contain_text("8 GPUs")
     follow(page, "New flavor")
     fill(page, name="one-card", accelerators="1", cpu="0.05", memory="64Mi")
     press(page, "Save")
-    expect(page.locator("#flavors")).to_contain_text("1 card · 0.05 CPU · 64 MiB")
+    expect(page.locator("#flavors")).to_contain_text("1 GPU · 0.05 CPU · 64 MiB")
 
     page.goto("/workspaces/-/new/")
     fill(page, name=team)
@@ -91,9 +91,9 @@ def test_an_admin_goes_from_nothing_to_a_team_whose_member_runs_a_job(
     holder = page.locator(".holders").get_by_role("link", name=f"{team} / {person}")
     expect(holder).to_be_visible()  # The admin's page was not reloaded.
     assert "Jobs are running" in console.api.delete(f"pools/{name}/").text
-    cluster.kubectl(
-        "exec", cluster.list("pods")[0]["metadata"]["name"], "--", "touch", "/tmp/go", check=False
-    )
+    names = (pod["metadata"]["name"] for pod in cluster.list("pods"))  # The check-up's may still be there.
+    own = next(name for name in names if name.startswith("first-"))
+    cluster.kubectl("exec", own, "--", "touch", "/tmp/go", check=False)
     expect(wizard.locator("#status .lamp-succeeded")).to_be_visible()
     expect(holder).to_be_hidden()
     eventually(lambda: console.api.delete(f"pools/{name}/").status_code == 204, interval=0.5)

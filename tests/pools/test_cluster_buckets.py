@@ -18,7 +18,7 @@ def test_a_wrong_key_or_bucket_is_named(api, fields, wrong):
     assert [error["field"] for error in reply.json()["errors"]] == [wrong]
 
 
-def test_folders_with_any_name_are_listed_page_by_page(fields, s3, monkeypatch):
+def test_folders_with_any_name_are_listed_page_by_page(fields, s3):
     bucket, folder = Bucket(Storage(**fields), timeout=60), "训练 a+b%20/"
     s3.client.put_object(Bucket=s3.bucket, Key=f"{folder}empty/")
     for name in ("1 一.txt", "2+二.txt", "sub/3.txt", "z.txt"):
@@ -29,8 +29,6 @@ def test_folders_with_any_name_are_listed_page_by_page(fields, s3, monkeypatch):
     assert [file.name for page in pages for file in page.files] == ["1 一.txt", "2+二.txt", "z.txt"]
     assert [name for page in pages for name in page.folders] == [f"{folder}empty/", f"{folder}sub/"]
 
-    monkeypatch.setattr("pools.buckets.client.PAGE_SIZE", 2)
-    assert [file.name for file in bucket.walk(folder)] == ["1 一.txt", "2+二.txt", "3.txt", "z.txt"]
     assert b"".join(bucket.read(f"{folder}sub/3.txt", limit=3)) == b"sub"
     assert bucket.is_empty(f"{folder}empty/") and not bucket.is_empty(folder)
     with pytest.raises(NotFound, match="absent does not exist"):

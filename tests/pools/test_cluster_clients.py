@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 import pytest
 
-from pools.kube import AsyncCluster, Cluster, Refused, Unreachable
+from pools.kube import AsyncKubeClient, KubeClient, Refused, Unreachable
 from pools.kubeconfig import read_kubeconfig
 from pools.models import Pool
 
@@ -33,14 +33,14 @@ def pool(cluster_a):
 def pod(pool, eventually):
     container = {"name": "c", "image": "lab/busybox:1", "command": ["sh", "-c", "echo hello; sleep 600"]}
     spec = {"containers": [container], "terminationGracePeriodSeconds": 0}
-    cluster = Cluster(pool)
+    cluster = KubeClient(pool)
     cluster.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "sleeper"}, "spec": spec})
     eventually(lambda: cluster.get("v1", "Pod", "sleeper")["status"]["phase"] == "Running")
     return "sleeper"
 
 
 def test_objects_are_created_patched_listed_and_deleted(pool):
-    cluster = Cluster(pool)
+    cluster = KubeClient(pool)
     cluster.create(config_map("only-tried"), dry_run=True)
     cluster.create(config_map("kept"))
     assert cluster.patch("v1", "ConfigMap", "kept", {"data": {"k": "v"}})["data"] == {"k": "v"}
@@ -57,17 +57,17 @@ def test_objects_are_created_patched_listed_and_deleted(pool):
 
 def test_the_rights_end_at_the_namespace(pool):
     with pytest.raises(Refused, match="forbidden"):
-        Cluster(pool).list("v1", "Secret", all_namespaces=True)
+        KubeClient(pool).list("v1", "Secret", all_namespaces=True)
 
 
 def test_a_command_gives_its_code_and_output(pool, pod):
-    assert Cluster(pool).run(pod, "c", ["sh", "-c", "echo 'a&b 图'; exit 7"]) == (7, "a&b 图\n")
+    assert KubeClient(pool).run(pod, "c", ["sh", "-c", "echo 'a&b 图'; exit 7"]) == (7, "a&b 图\n")
     with pytest.raises(Refused, match="not found"):
-        Cluster(pool).run("absent", "c", ["true"])
+        KubeClient(pool).run("absent", "c", ["true"])
 
 
 async def test_a_shell_has_a_terminal_that_resizes(pool, pod):
-    async with AsyncCluster(pool) as cluster, cluster.shell(pod, "c", ["sh"]) as shell:
+    async with AsyncKubeClient(pool) as cluster, cluster.shell(pod, "c", ["sh"]) as shell:
         await shell.resize(101, 33)
         await shell.write(b'until [ "$(stty size)" = "33 101" ]; do sleep 0.1; done; exit 5\n')
         async for _output in shell:
@@ -82,7 +82,7 @@ async def test_more_than_a_hundred_logs_are_followed_at_once(pool, pod):
             line += await anext(stream)
         return line
 
-    async with AsyncCluster(pool, timeout=60) as cluster:
+    async with AsyncKubeClient(pool, timeout=60) as cluster:
         streams = [cluster.follow_log(pod, "c") for _ in range(105)]
         chunks = await asyncio.gather(*map(first_line, streams))
         await asyncio.gather(*(stream.aclose() for stream in streams))
@@ -92,17 +92,17 @@ async def test_more_than_a_hundred_logs_are_followed_at_once(pool, pod):
 async def test_a_watch_lists_first_and_then_follows(pool):
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "late", "labels": {"w": "1"}}}
     pod["spec"] = {"containers": [{"name": "c", "image": "lab/busybox:1"}], "schedulerName": "nobody"}
-    async with AsyncCluster(pool) as cluster, aclosing(cluster.watch("v1", "Pod", {"w": "1"})) as events:
+    async with AsyncKubeClient(pool) as cluster, aclosing(cluster.watch("v1", "Pod", {"w": "1"})) as events:
         assert await anext(events) == ("SYNC", [])
-        Cluster(pool).create(pod)
+        KubeClient(pool).create(pod)
         change, item = await anext(events)
     assert (change, item["metadata"]["name"]) == ("ADDED", "late")
 
 
 async def test_a_watch_that_hangs_silently_is_given_up(cluster_a, tcp_proxy, monkeypatch):
-    monkeypatch.setattr("pools.kube.async_cluster.WATCH_SECONDS", 1)
+    monkeypatch.setattr("pools.kube.async_client.WATCH_SECONDS", 1)
     proxy = tcp_proxy(*cluster_a.address)
-    async with AsyncCluster(pool_of(cluster_a.kubeconfig_through(proxy))) as cluster:
+    async with AsyncKubeClient(pool_of(cluster_a.kubeconfig_through(proxy))) as cluster:
         events = cluster.watch("v1", "Pod", {"w": "none"})
         await anext(events)
         proxy.freeze()
@@ -114,5 +114,5 @@ async def test_a_watch_that_hangs_silently_is_given_up(cluster_a, tcp_proxy, mon
 def test_a_wrong_token_makes_one_pool_unreachable_and_leaves_the_other(cluster_a, pool):
     expired = pool_of(cluster_a.kubeconfig.replace(cluster_a.token, "expired"))
     with pytest.raises(Unreachable, match="wrong or have expired"):
-        Cluster(expired).list("v1", "Pod")
-    assert Cluster(pool).get("v1", "Pod", "absent") is None
+        KubeClient(expired).list("v1", "Pod")
+    assert KubeClient(pool).get("v1", "Pod", "absent") is None

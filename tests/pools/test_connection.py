@@ -12,10 +12,10 @@ import pytest
 from django.db import connection as database
 
 from accounts.models import AuditEntry
-from pools.kube import AsyncCluster, Cluster, Unreachable
+from pools.kube import AsyncKubeClient, KubeClient, Unreachable
 from pools.kubeconfig import read_kubeconfig
 from pools.models import Grant, Pool
-from tests.pools.certificates import as_user, encoded, self_signed
+from tests.pools.certificates import as_user, chain, encoded, self_signed
 from tests.pools.factories import kubeconfig
 
 
@@ -59,8 +59,8 @@ async def test_no_client_follows_a_redirect(serve):
     elsewhere = serve(lambda _: (200, {}))
     pool = unsaved(kubeconfig(serve(lambda _: (302, "", {"Location": elsewhere.url})).url))
     with pytest.raises(Unreachable, match="redirect"):
-        Cluster(pool).list("v1", "Pod")
-    async with AsyncCluster(pool) as cluster:
+        KubeClient(pool).list("v1", "Pod")
+    async with AsyncKubeClient(pool) as cluster:
         for call in (cluster.get("v1", "Pod", "p"), cluster.run("p", "c", ["true"])):
             with pytest.raises(Unreachable, match="redirect"):
                 await call
@@ -83,7 +83,7 @@ async def test_a_watch_lists_again_after_410_inside_the_stream(serve):
     ]
     server = serve(lambda _: (200, answers.pop(0)))
     pool = unsaved(kubeconfig(server.url))
-    async with AsyncCluster(pool) as cluster, aclosing(cluster.watch("v1", "Pod")) as events:
+    async with AsyncKubeClient(pool) as cluster, aclosing(cluster.watch("v1", "Pod")) as events:
         seen = [await anext(events) for _ in range(3)]
     assert seen == [("SYNC", [pod("1"), pod("2")]), ("MODIFIED", pod("3")), ("SYNC", [])]
     assert "resourceVersion=4" in server.requests[3].path
@@ -104,12 +104,40 @@ async def test_a_client_certificate_works_and_its_key_stays_off_the_disk(serve, 
             kubeconfig(server.url, as_user(*client), **{"certificate-authority-data": encoded(authority)})
         )
 
-    assert Cluster(trusting(own[0])).get("v1", "Pod", "p") == {"kind": "Pod"}
-    async with AsyncCluster(trusting(own[0])) as cluster:
+    assert KubeClient(trusting(own[0])).get("v1", "Pod", "p") == {"kind": "Pod"}
+    async with AsyncKubeClient(trusting(own[0])) as cluster:
         assert await cluster.get("v1", "Pod", "p") == {"kind": "Pod"}
     with pytest.raises(Unreachable, match="does not match the kubeconfig"):
-        Cluster(trusting(client[0])).get("v1", "Pod", "p")
+        KubeClient(trusting(client[0])).get("v1", "Pod", "p")
     assert list(scratch.iterdir()) == []
+
+
+def signed_by(authority, server):
+    return unsaved(kubeconfig(server.url, **{"certificate-authority-data": encoded(authority.encode())}))
+
+
+@pytest.mark.parametrize("authority", ["root", "intermediate"])
+async def test_a_kubeconfig_may_name_any_authority_of_the_chain(serve, tmp_path, authority):
+    issued = chain(tmp_path)
+    pool = signed_by(getattr(issued, authority), serve(lambda _: (200, {"kind": "Pod"}), issued.tls))
+    assert KubeClient(pool).get("v1", "Pod", "p") == {"kind": "Pod"}
+    async with AsyncKubeClient(pool) as cluster:
+        assert await cluster.get("v1", "Pod", "p") == {"kind": "Pod"}
+
+
+@pytest.mark.parametrize(
+    ("hosts", "days", "stranger", "reason"),
+    [((), 1, True, "local issuer"), ((), -1, False, "has expired"), (["other.test"], 1, False, "mismatch")],
+)
+async def test_a_bad_certificate_is_refused_with_the_reason(serve, tmp_path, hosts, days, stranger, reason):
+    issued = chain(tmp_path, *hosts, days=days)
+    trusted = chain(tmp_path) if stranger else issued
+    pool = signed_by(trusted.intermediate, serve(lambda _: (200, {}), issued.tls))
+    with pytest.raises(Unreachable, match=reason):
+        KubeClient(pool).get("v1", "Pod", "p")
+    async with AsyncKubeClient(pool) as cluster:
+        with pytest.raises(Unreachable, match=reason):
+            await cluster.get("v1", "Pod", "p")
 
 
 def test_a_new_pool_takes_its_defaults_and_keeps_its_kubeconfig_secret(api, pages, empty_cluster):
@@ -153,11 +181,17 @@ def test_a_placed_file_may_use_an_exec_plugin(api, place, empty_cluster):
     assert empty_cluster.requests[-1].headers["Authorization"] == "Bearer minted"
 
 
+def test_a_plugin_that_is_not_installed_is_named(api, place, empty_cluster, tmp_path):
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "no-such-cli", "env": None}
+    (tmp_path / "kubeconfigs/eks").write_text(kubeconfig(empty_cluster.url, {"exec": plugin}))
+    assert "“no-such-cli” is not installed" in refusal_of(api, kubeconfig_file="eks")[1]
+
+
 def test_a_plugin_that_hangs_is_given_up(place, empty_cluster, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     pool = Pool(credentials="file", kubeconfig_file=place(empty_cluster.url, f"open({str(pipe)!r})"))
     with pytest.raises(Unreachable, match="plugin did not answer"):
-        Cluster(pool, timeout=0.05).list("v1", "Pod")
+        KubeClient(pool, timeout=0.05).list("v1", "Pod")
     pipe.write_text("")
 
 

@@ -3,9 +3,10 @@ from contextlib import suppress
 
 import pytest
 
+from pools.capacity import clusters
 from pools.kube import Unreachable
-from pools.models import NodeView, Pool
-from pools.monitor import _until_one_fails, record_view
+from pools.models import Node, Pool
+from pools.node_watch import _until_one_fails
 from tests.pools.factories import make_node, make_pool
 
 
@@ -39,5 +40,6 @@ def test_nodes_seen_just_after_their_pool_was_deleted_are_dropped():
     pool = make_pool(nodes=[make_node()])
     Pool.objects.filter(pk=pool.pk).delete()
 
-    assert not record_view(pool, [make_node("n2")])
-    assert not NodeView.objects.exists()
+    clusters.forget_unused()
+    assert not clusters.store_nodes(pool.cluster_id, [make_node("n2")])
+    assert not Node.objects.exists()

@@ -2,8 +2,8 @@
 
 import re
 
-from jobs import preflight
-from jobs.render import render
+from jobs.planning.render import render
+from jobs.submission import preflight
 from pools.validators import DNS_LABEL
 from tests.pools.factories import kubeconfig
 

@@ -1,12 +1,13 @@
+import re
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from pools.bootstrap import ensure_local_pool
-from pools.capacity import Holder
-from pools.models import Allocation, Pool, Storage
+from pools.models import Pool, Storage
 from pools.sizes import Size
 from tests.factories import make_workspace
-from tests.pools.factories import GIB, kubeconfig, make_node, make_pool
+from tests.pools.factories import GIB, NVIDIA, allocate, kubeconfig, make_node, make_pool
 
 NEW = {"name": "new", "credentials": "upload", "profile": "ascend", "namespace": ""}
 SETTINGS = {
@@ -14,6 +15,7 @@ SETTINGS = {
     "namespace": "default",
     "profile": "nvidia",
     "queue": "default",
+    "cluster_domain": "cluster.local",
     "retention_hours": "0.5",
 }
 
@@ -99,12 +101,10 @@ def test_every_tab_of_a_dead_pool_and_of_this_machine_opens_without_a_call_to_a_
 
 def test_a_member_sees_which_cards_are_taken_but_not_by_which_other_team(client, member, workspace):
     rivals = make_workspace("rivals")
-    holders = [
-        Holder(job, 1, "gpu", 0, Size(accelerators=cards)) for job, cards in (("a" * 10, 1), ("b" * 10, 2))
-    ]
+    holders = [[job, 1, "gpu", {NVIDIA: cards}] for job, cards in (("a" * 10, 1), ("b" * 10, 2))]
     pool = make_pool("gpu", [workspace, rivals], [make_node(ours=holders, foreign=Size(accelerators=3))])
     for holder, team in zip(holders, (workspace, rivals), strict=True):
-        Allocation.objects.create(pool=pool, workspace=team, job_id=holder.job_id, attempt=1)
+        allocate(pool, team, holder[0])
     client.force_login(member, "django.contrib.auth.backends.ModelBackend")
     page = client.get("/pools/gpu/")
     tones = [tone.split("-")[0] for tone in page.context["rows"][0].cells]
@@ -129,3 +129,21 @@ def test_a_withdrawn_grant_takes_the_pools_storage_with_it(pages, api, workspace
     else:
         api.patch("/api/v1/pools/gpu/", {"workspaces": []})
     assert not (workspace.pools.exists() or workspace.storage.exists())
+
+
+@pytest.mark.parametrize(
+    ("typed", "error"),
+    [
+        ("\ufeff high = 50\r\n\r\nlow=-100 ", ""),
+        ("high", "CLASS=PRIORITY|KEY=VALUE"),
+        ("high=much", "CLASS=PRIORITY"),
+        ("high=101", "from -100 to 100"),
+        ("high=1\nhigher=1", "same priority"),
+    ],
+)
+def test_priority_classes_are_read_as_people_type_them(pages, typed, error):
+    pool = make_pool()
+    reply = pages.post("/pools/gpu/settings/", SETTINGS | {"priority_classes": typed})
+    pool.refresh_from_db()
+    assert pool.priority_classes == ({} if error else {"high": 50, "low": -100})
+    assert not error or re.search(error, reply.context["form"].errors["priority_classes"][0])

@@ -1,6 +1,6 @@
 import pytest
 
-from jobs.preflight import draft
+from jobs.submission.preflight import draft
 from pools.models import Profile
 from pools.profiles import built_in
 from pools.profiles.cleaning import clean_settings
@@ -21,10 +21,7 @@ def test_every_vendor_comes_with_every_network_and_passes_the_checks_of_a_copy()
 
 
 def test_infiniband_leaves_out_the_variables_that_only_roce_needs():
-    assert settings_of("nvidia-roce").env.keys() - settings_of("nvidia-ib").env == {
-        "NCCL_IB_TC",
-        "NCCL_IB_GID_INDEX",
-    }
+    assert settings_of("nvidia-roce").env.keys() - settings_of("nvidia-ib").env == {"NCCL_IB_TC"}
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,7 @@ import re
 import polib
 import pytest
 from django.conf import settings
-from django.utils import translation
 
-from accounts.rewording import reword
-from jobs.files.fetch.git import explain
 from tests.factories import api_client, make_admin, make_workspace
 
 CATALOGS = sorted((settings.ASSETS_DIR / "locale" / "zh_Hans" / "LC_MESSAGES").glob("*.po"))
@@ -35,20 +32,16 @@ def test_findings_follow_the_requests_language(db):
     assert reply.json()["errors"][0] == {"field": "name", "message": "此项为必填项。"}
 
 
-@pytest.mark.parametrize(
-    ("stored", "shown"),
-    [
-        ("Nothing is listening at 10.0.0.1:6443.", "10.0.0.1:6443 上没有服务在监听。"),
-        ("The folder s3://b/100%s/ does not exist, or is empty.", "目录 s3://b/100%s/ 不存在或为空。"),
-        (explain("not our ref", "https://h/r", "v2"), "仓库 https://h/r 中没有分支、标签或提交“v2”。"),
-        ("The cluster is not ready to answer (HTTP 503).", "集群暂时无法响应（HTTP 503）。"),
-        ("Back-off: pulling image", "Back-off: pulling image"),
-        ("Failed", "Failed"),
-        ("", ""),
-    ],
-)
-def test_a_stored_sentence_of_ours_is_reworded_for_its_reader_and_other_text_is_not(stored, shown):
-    with translation.override("zh-hans"):
-        assert reword(stored) == shown
-    with translation.override("en"):
-        assert reword(stored) == stored
+@pytest.mark.parametrize("password", ["x7#k", "password123", "83749201837", "administrator1"])
+def test_password_errors_are_chinese(client, db, password):
+    admin, chinese = make_admin("administrator"), {"Accept-Language": "zh-CN"}
+    reply = api_client(admin).patch("/api/v1/users/administrator/", {"password": password}, headers=chinese)
+    client.force_login(admin)
+    typed = {"old_password": "wrong", "new_password1": password, "new_password2": password}
+    form = client.post("/account/password/", typed, headers=chinese).context["form"]
+    messages = [
+        reply.json()["errors"][0]["message"],
+        *form.errors["old_password"],
+        *form.errors["new_password2"],
+    ]
+    assert not re.search("[A-Za-z]", "".join(messages))

@@ -9,7 +9,7 @@ from django.core.management import call_command
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from jobs.watcher import health
+from jobs.models import health
 from portal.origin import is_own_origin
 
 

@@ -27,13 +27,14 @@ def layer(settings, tmp_path, eventually):
         server.kill()
 
 
+@pytest.mark.system
 async def test_a_socket_idle_for_12_seconds_still_gets_its_message(layer):
     channel = await layer.new_channel()
     await layer.group_add("job.1", channel)
     receiving = asyncio.create_task(layer.receive(channel))
     await asyncio.sleep(12)
-    await layer.group_send("job.1", {"type": "hint"})
-    assert await asyncio.wait_for(receiving, 60) == {"type": "hint"}
+    await layer.group_send("job.1", {"type": "changed"})
+    assert await asyncio.wait_for(receiving, 60) == {"type": "changed"}
     await layer.flush()
 
 

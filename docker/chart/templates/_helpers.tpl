@@ -25,6 +25,23 @@ securityContext:
   seccompProfile: {type: RuntimeDefault}
 {{- end }}
 
+{{/* What every pod of the console has. */}}
+{{- define "trainshed.consolePod" -}}
+{{ include "trainshed.pod" (list . 10001) }}
+serviceAccountName: {{ .Values.serviceAccountName | default "default" | quote }}
+automountServiceAccountToken: {{ not (empty .Values.serviceAccountName) }}
+volumes:
+  - name: data
+    persistentVolumeClaim: {claimName: {{ .Values.data.existingClaim | default (print .Release.Name "-data") | quote }}}
+  - {name: tmp, emptyDir: {}}
+  {{- with .Values.kubeconfigsSecret }}
+  - {name: kubeconfigs, secret: {secretName: {{ quote . }}}}
+  {{- end }}
+  {{- with (.Values.ca).configMap }}
+  - {name: ca, configMap: {name: {{ quote . }}, items: [{key: {{ $.Values.ca.key | default "ca.crt" | quote }}, path: ca.crt}]}}
+  {{- end }}
+{{- end }}
+
 {{- define "trainshed.confined" -}}
 securityContext:
   allowPrivilegeEscalation: false
@@ -55,6 +72,9 @@ env:
   {{- if .Values.redis.enabled }}
   {{- $_ := set $env "REDIS_URL" (printf "redis://:$(REDIS_PASSWORD)@%s-redis" .Release.Name) }}
   {{- end }}
+  {{- if (.Values.ca).configMap }}
+  {{- $_ := set $env "TRAINSHED_CA_FILE" "/etc/trainshed/ca/ca.crt" }}
+  {{- end }}
   {{- range $name, $value := mergeOverwrite $env .Values.env }}
   - {name: {{ quote $name }}, value: {{ quote $value }}}
   {{- end }}
@@ -63,6 +83,9 @@ volumeMounts:
   - {name: tmp, mountPath: /tmp}
   {{- if .Values.kubeconfigsSecret }}
   - {name: kubeconfigs, mountPath: /data/kubeconfigs, readOnly: true}
+  {{- end }}
+  {{- if (.Values.ca).configMap }}
+  - {name: ca, mountPath: /etc/trainshed/ca, readOnly: true}
   {{- end }}
 {{- end }}
 

@@ -14,9 +14,7 @@ spec:
     metadata:
       labels: {{- $labels | nindent 8 }}
     spec:
-      {{- include "trainshed.pod" (list $ 10001) | nindent 6 }}
-      serviceAccountName: {{ $.Values.serviceAccountName | default "default" | quote }}
-      automountServiceAccountToken: {{ not (empty $.Values.serviceAccountName) }}
+      {{- include "trainshed.consolePod" $ | nindent 6 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -51,13 +49,6 @@ spec:
           {{- else }}
           command: [trainshed, serve, {{ $part }}]
           {{- end }}
-      volumes:
-        - name: data
-          persistentVolumeClaim: {claimName: {{ $.Values.data.existingClaim | default (print $.Release.Name "-data") | quote }}}
-        - {name: tmp, emptyDir: {}}
-        {{- with $.Values.kubeconfigsSecret }}
-        - {name: kubeconfigs, secret: {secretName: {{ quote . }}}}
-        {{- end }}
 ---
 {{- end }}
 {{ include "trainshed.service" (list $ "web" 8000) }}

@@ -16,7 +16,7 @@ class Source(IntEnum):
     TRAINSHED = 1
     FETCH = 2
     GAP = 3  # A note: lines of this instance may have gone before they were stored.
-    CUT = 4  # A note: the cap dropped lines of all instances.
+    CUT = 4  # A note: lines of all instances were dropped, or lost.
 
 
 NOTES = frozenset({Source.GAP, Source.CUT})
@@ -43,7 +43,7 @@ class Selection:
 
     @cached_property
     def rank_runs(self) -> re.Pattern[str]:
-        """Matches runs in a column that holds one character per line."""
+        """Return a pattern for runs in a column that holds one character per line."""
         one_of = f"[{re.escape(''.join(map(chr, sorted(self.ranks or ()))))}]"
         # Spelled without "+", a single rank is a literal prefix, which is found several times faster.
         return re.compile(f"{one_of}{one_of}*" if self.ranks else "(?!)")

@@ -1,18 +1,21 @@
 """Reading and searching a log."""
 
+import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from jobs.logs.store.layout import checkpointed_cursor
 from jobs.logs.store.lines import EVERYTHING, Line, Selection
-from jobs.logs.store.segment import Segment, column_path, first_lines
+from jobs.logs.store.phrase import Phrase
+from jobs.logs.store.segment import LossNote, Segment, column_path, end_of, first_lines
 
 PAGE_BYTES = 512 * 1024
 
 
-class Page(NamedTuple):
+class LogPage(NamedTuple):
     """Every selected line between two cursors."""
 
     lines: list[Line]
@@ -21,17 +24,16 @@ class Page(NamedTuple):
 
 
 class Log:
-    """A log as it was when this object was made. The cap leaves holes in its numbering."""
+    """A log as it was when this object was made. A note stands in for lines that are missing."""
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
+        checkpointed = checkpointed_cursor(directory)  # First, or a writer at work could put it past the end.
         self.firsts = first_lines(directory)
-        self.end = 0
-        with suppress(FileNotFoundError, IndexError), Segment(directory, self.firsts[-1]) as last:
-            self.end = last.first + last.count
+        self.end = max(end_of(directory, self.firsts), checkpointed)
 
     def written_at(self) -> float:
-        """When the last line was stored, in seconds since 1970."""
+        """Return when the last line was stored, in seconds since 1970."""
         with suppress(FileNotFoundError, IndexError):
             return Path(column_path(self.directory, self.firsts[-1], "ranks")).stat().st_mtime
         return 0
@@ -39,22 +41,41 @@ class Log:
     def segments(
         self, start: int = 0, stop: int | None = None, backwards: bool = False
     ) -> Iterator[tuple[Segment, int, int]]:
-        """Each segment between two cursors, open until the next is asked for, with its part of the range."""
+        """Yield each segment between two cursors with its part of the range. It is open until the next."""
         stop = self.end if stop is None else min(stop, self.end)
         if start >= stop:
             return
-        firsts = self.firsts[
-            max(bisect_right(self.firsts, start) - 1, 0) : bisect_right(self.firsts, stop - 1)
-        ]
-        for first in reversed(firsts) if backwards else firsts:
-            try:
-                segment = Segment(self.directory, first)
-            except FileNotFoundError:  # The cap took it just now.
-                continue
-            with segment:
-                begin, end = max(start - first, 0), min(stop - first, segment.count)
-                if begin < end:
-                    yield segment, begin, end
+        # A power cut may have left no file of the first segment.
+        firsts = self.firsts if self.firsts[:1] == [0] else [0, *self.firsts]
+        indexes = range(max(bisect_right(firsts, start) - 1, 0), bisect_right(firsts, stop - 1))
+        for index in reversed(indexes) if backwards else indexes:
+            following = firsts[index + 1] if index + 1 < len(firsts) else self.end
+            with self._opened(firsts[index], following) as parts:
+                for segment in reversed(parts) if backwards else parts:
+                    begin, end = max(start - segment.first, 0), min(stop - segment.first, segment.count)
+                    if begin < end:
+                        yield segment, begin, end
+
+    @contextmanager
+    def _opened(self, first: int, following: int) -> Iterator[list[Segment]]:
+        """Open a segment, and add a note if it ends before the line `following` for no stored reason."""
+        try:
+            segment = Segment(self.directory, first)
+        except FileNotFoundError:
+            yield [LossNote(first, time.time_ns())] if first < following else []
+            return
+        with segment:
+            end = first + segment.count
+            if end >= following or segment.is_cut or (end + 1 == following and self._is_cut(following)):
+                yield [segment]
+            else:
+                last_time = segment.time(segment.count - 1) if segment.count else time.time_ns()
+                yield [segment, LossNote(end, last_time)]
+
+    def _is_cut(self, first: int) -> bool:
+        with suppress(FileNotFoundError), Segment(self.directory, first) as segment:
+            return segment.is_cut
+        return False
 
     def runs(
         self, selection: Selection, start: int = 0, stop: int | None = None, backwards: bool = False
@@ -70,8 +91,8 @@ class Log:
         for segment, begin, end in self.runs(selection, start, stop):
             yield from segment.lines(begin, end)
 
-    def after(self, cursor: int, selection: Selection, limit: int) -> Page:
-        """The next lines: at most `limit`, and about PAGE_BYTES."""
+    def after(self, cursor: int, selection: Selection, limit: int) -> LogPage:
+        """Return the next lines: at most `limit`, and about PAGE_BYTES."""
         lines: list[Line] = []
         room = PAGE_BYTES
         for segment, begin, end in self.runs(selection, cursor):
@@ -80,11 +101,11 @@ class Log:
             lines += segment.lines(begin, begin + taken)
             room -= offsets[taken] - offsets[0]
             if room <= 0 or len(lines) == limit:
-                return Page(lines, cursor, lines[-1].number + 1)
-        return Page(lines, cursor, max(cursor, self.end))
+                return LogPage(lines, cursor, lines[-1].number + 1)
+        return LogPage(lines, cursor, max(cursor, self.end))
 
-    def before(self, cursor: int | None, selection: Selection, limit: int) -> Page:
-        """The lines before a cursor, or the last ones: at most `limit`, and about PAGE_BYTES."""
+    def before(self, cursor: int | None, selection: Selection, limit: int) -> LogPage:
+        """Return the lines before a cursor, or the last ones: at most `limit`, and about PAGE_BYTES."""
         stop = self.end if cursor is None else min(cursor, self.end)
         lines: list[Line] = []
         room = PAGE_BYTES
@@ -94,11 +115,11 @@ class Log:
             lines += reversed(segment.lines(end - taken, end))
             room -= offsets[-1] - offsets[-1 - taken]
             if room <= 0 or len(lines) == limit:
-                return Page(lines[::-1], lines[-1].number, stop)
-        return Page(lines[::-1], 0, stop)
+                return LogPage(lines[::-1], lines[-1].number, stop)
+        return LogPage(lines[::-1], 0, stop)
 
     def start_of_last(self, count: int, selection: Selection) -> int:
-        """The cursor after which `count` selected lines remain."""
+        """Return the cursor after which `count` selected lines remain."""
         for segment, begin, end in self.runs(selection, backwards=True):
             if end - begin >= count:
                 return segment.first + end - count
@@ -106,7 +127,7 @@ class Log:
         return 0
 
     def stop_after_bytes(self, start: int, selection: Selection, size: int) -> int | None:
-        """The cursor by which the selected lines amount to `size` bytes. None if there are fewer."""
+        """Return the cursor by which the selected lines amount to `size` bytes, if they do."""
         for segment, begin, end in self.runs(selection, start):
             offsets = segment.offsets(begin, end)
             if offsets[-1] - offsets[0] >= size:
@@ -117,18 +138,9 @@ class Log:
     def search(
         self, phrase: bytes, selection: Selection, start: int = 0, match_case: bool = False
     ) -> Iterator[Line]:
-        """The lines that contain a phrase. Only ASCII letters have case here."""
-        fold = not match_case and phrase.lower() != phrase.upper()
-        phrase = phrase.lower() if fold else phrase
+        """Yield the lines that have a phrase, even with colour codes in it. Only ASCII letters have case."""
+        sought = Phrase(phrase, match_case)
         for segment, begin, end in self.segments(start):
-            runs = segment.runs(selection, begin, end)
-            if not runs:
-                continue
-            # lower() and find() are several times faster than a regular expression that ignores case.
-            text = segment.text(0, end).lower() if fold else segment.text(0, end)
-            offsets = segment.offsets(0, end)
-            for position, stop in runs:
-                while (found := text.find(phrase, offsets[position], offsets[stop])) >= 0:
-                    position = bisect_right(offsets, found)
-                    if found + len(phrase) <= offsets[position]:
-                        yield from segment.lines(position - 1, position)
+            if runs := segment.runs(selection, begin, end):
+                for position in sought.positions(segment, runs):
+                    yield from segment.lines(position, position + 1)

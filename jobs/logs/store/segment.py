@@ -6,17 +6,22 @@ one fixed-width entry per line: where it ends in `text`, its time, its source an
 
 import os
 from array import array
+from bisect import bisect_left
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate, count, pairwise
 from pathlib import Path
 from typing import Self
 
-from jobs.logs.store.lines import UNFINISHED, Line, Selection, Source
+from jobs.logs.store.lines import OWN_PREFIX, UNFINISHED, Line, Selection, Source
 
 # Written in this order. A line exists once its rank is written, so a crash leaves no half of one.
 WIDTHS = {"text": 1, "ends": 4, "times": 8, "kinds": 1, "ranks": 2}
+INDEX_BYTES = sum(WIDTHS.values()) - WIDTHS["text"]  # For each line.
 RANKS_ENCODING = "utf-16-le"
+LOSS_NOTE = OWN_PREFIX + b"Lines may be missing here: the log's files were damaged or removed.\n"
 _SOURCE_OF_KIND = bytes(kind & ~UNFINISHED for kind in range(256))
+_UNFINISHED_KINDS = bytes(source | UNFINISHED for source in Source)
 
 
 def column_path(directory: Path, first: int, column: str) -> str:
@@ -24,21 +29,48 @@ def column_path(directory: Path, first: int, column: str) -> str:
 
 
 def first_lines(directory: Path) -> list[int]:
-    """The segments in a folder, oldest first."""
+    """Return the segments in a folder, oldest first."""
     try:
         names = os.listdir(directory)  # noqa: PTH208 (Path objects would cost more than the read itself)
     except FileNotFoundError:
-        return []
+        names = _list_afresh(directory)
     return sorted(int(name.partition(".")[0]) for name in names if name.endswith(".ranks"))
 
 
-def peek_end(directory: Path) -> int:
-    """The number of a log's next line, at a fraction of the cost of opening it."""
+def _list_afresh(directory: Path) -> list[str]:
+    """List a folder that seemed missing. An NFS client believes that until the folder above is opened."""
     try:
-        last = first_lines(directory)[-1]
-        return last + os.stat(column_path(directory, last, "ranks")).st_size // WIDTHS["ranks"]  # noqa: PTH116
+        for folder in reversed(directory.parents[:3]):
+            os.close(os.open(folder, os.O_RDONLY))
+        return os.listdir(directory)  # noqa: PTH208
+    except FileNotFoundError:
+        return []
+
+
+def peek_end(directory: Path) -> int:
+    """Return the number of a log's next line, at a fraction of the cost of opening it."""
+    return end_of(directory, first_lines(directory))
+
+
+def end_of(directory: Path, firsts: list[int]) -> int:
+    try:
+        # On NFS, only opening a file gives its present size.
+        file = os.open(column_path(directory, firsts[-1], "ranks"), os.O_RDONLY)
     except (FileNotFoundError, IndexError):
         return 0
+    try:
+        return firsts[-1] + os.fstat(file).st_size // WIDTHS["ranks"]
+    finally:
+        os.close(file)
+
+
+def size(directory: Path, first: int) -> int:
+    """Return the bytes in all columns of a segment."""
+    total = 0
+    for column in WIDTHS:
+        with suppress(FileNotFoundError):
+            total += Path(column_path(directory, first, column)).stat().st_size
+    return total
 
 
 def delete(directory: Path, first: int) -> None:
@@ -58,8 +90,10 @@ class Segment:
         except OSError:
             self.close()
             raise
-        # Only a power cut leaves another column shorter than the ranks.
+        # The ranks first: a writer may be at work. Only a power cut leaves another column behind them.
         self.count = min(self._entries(column) for column in ("ranks", "kinds", "times", "ends"))
+        if self.count and self._is_torn(self.count - 1):
+            self.count = bisect_left(range(self.count), True, key=self._is_torn)
 
     def __enter__(self) -> Self:
         return self
@@ -80,7 +114,7 @@ class Segment:
         return os.pread(self._files[column], max(stop - start, 0) * width, start * width)
 
     def offsets(self, start: int, stop: int) -> Sequence[int]:
-        """Where each of the lines starts in `text`, and then where the last one ends."""
+        """Return where each of the lines starts in `text`, and then where the last one ends."""
         return array(
             "I", self.read("ends", start - 1, stop) if start else bytes(4) + self.read("ends", 0, stop)
         )
@@ -90,6 +124,9 @@ class Segment:
 
     def text(self, start: int, stop: int) -> bytes:
         return self.read("text", self.offset(start), self.offset(stop))
+
+    def time(self, position: int) -> int:
+        return array("q", self.read("times", position, position + 1))[0]
 
     def ranks(self, start: int, stop: int) -> str:
         return self.read("ranks", start, stop).decode(RANKS_ENCODING)
@@ -114,7 +151,7 @@ class Segment:
         )
 
     def runs(self, selection: Selection, start: int, stop: int) -> list[tuple[int, int]]:
-        """The stretches of consecutive lines that the selection takes."""
+        """Return the stretches of consecutive lines that the selection takes."""
         spans = [(0, stop - start)]
         if selection.ranks is not None and not self.is_cut:
             spans = [run.span() for run in selection.rank_runs.finditer(self.ranks(start, stop))]
@@ -123,8 +160,44 @@ class Segment:
             spans = [run.span() for span in spans for run in selection.source_runs.finditer(kinds, *span)]
         return [(start + begin, start + end) for begin, end in spans]
 
+    def _is_torn(self, position: int) -> bool:
+        """Return whether a power cut damaged a line, by leaving a file short or ending it in zeros."""
+        start, stop = self.offsets(position, position + 1)
+        if stop <= start or not self.time(position):
+            return True
+        last_byte = self.read("text", stop - 1, stop)
+        if last_byte == b"\0" and not self.all_finished(position, position + 1):
+            # A program may have printed it. If so, the text has no zeros where earlier lines have newlines.
+            before = self.read("kinds", 0, position).rstrip(_UNFINISHED_KINDS)
+            return bool(before) and self._is_torn(len(before) - 1)
+        return not last_byte or (last_byte != b"\n" and self.all_finished(position, position + 1))
+
     def _entries(self, column: str) -> int:
         return os.fstat(self._files[column]).st_size // WIDTHS[column]
+
+
+class LossNote(Segment):
+    """Stands in for lost lines. It is held in memory, since a log may have no writer left to store it."""
+
+    def __init__(self, number: int, time: int) -> None:
+        self.first, self.count, self._files = number, 1, {}
+        self._columns = _columns([LOSS_NOTE], [time], bytes([Source.CUT]), "\0", 0)
+
+    def read(self, column: str, start: int, stop: int) -> bytes:
+        return self._columns[column][start * WIDTHS[column] : stop * WIDTHS[column]]
+
+
+def _columns(
+    texts: list[bytes], times: Sequence[int], kinds: bytes, ranks: str, offset: int
+) -> dict[str, bytes]:
+    """Return what lines add to each column, if their text starts at `offset`."""
+    return {
+        "text": b"".join(texts),
+        "ends": array("I", accumulate(map(len, texts), initial=offset))[1:].tobytes(),
+        "times": array("q", times).tobytes(),
+        "kinds": kinds,
+        "ranks": ranks.encode(RANKS_ENCODING),
+    }
 
 
 class Tail:
@@ -139,20 +212,13 @@ class Tail:
 
     def write(self, texts: list[bytes], times: Sequence[int], kinds: bytes, ranks: str) -> None:
         """Append lines. After an OSError it may be called again with the same lines, and further ones."""
-        ends = array("I", accumulate(map(len, texts), initial=self.size))
-        columns = {
-            "text": b"".join(texts),
-            "ends": ends[1:].tobytes(),
-            "times": array("q", times).tobytes(),
-            "kinds": kinds,
-            "ranks": ranks.encode(RANKS_ENCODING),
-        }
+        columns = _columns(texts, times, kinds, ranks, self.size)
         if not self.count:
             self.directory.mkdir(parents=True, exist_ok=True)
         for column, data in columns.items():
             self._put(column, data, self.size if column == "text" else self.count * WIDTHS[column])
         self.count += len(texts)
-        self.size = ends[-1]
+        self.size += len(columns["text"])
 
     def _put(self, column: str, data: bytes, offset: int) -> None:
         flags = os.O_WRONLY if self.count else os.O_WRONLY | os.O_CREAT

@@ -15,12 +15,12 @@ RATE_LIMIT_WAITS = 10
 LONGEST_WAIT_SECONDS = 120
 
 
-class Unreachable(Failure):
+class ConsoleUnreachable(Failure):
     """The request may or may not have arrived, and may work later."""
 
 
 def job_path(job_id: str) -> str:
-    """Takes an ID, or the address of the job's page."""
+    """Take an ID, or the address of the job's page."""
     job_id = job_id.strip().partition("/jobs/")[2].split("/")[0] or job_id.strip()
     if not job_id.isalnum():
         raise Failure(f"{job_id!r} is not a job ID. `trainshed list` shows them.")
@@ -28,7 +28,7 @@ def job_path(job_id: str) -> str:
 
 
 class Api:
-    def __init__(self, login: credentials.Credentials) -> None:
+    def __init__(self, login: credentials.Login) -> None:
         self.url = login.url
         self._http = httpx.Client(
             base_url=f"{login.url}/api/v1/",
@@ -51,14 +51,17 @@ class Api:
                     raise self._refusal(response)
                 yield response
         except httpx.TransportError as error:
-            raise Unreachable(f"Cannot reach {self.url}: {error or type(error).__name__}") from error
+            raise ConsoleUnreachable(f"Cannot reach {self.url}: {error or type(error).__name__}") from error
 
     def call(self, method: str, path: str, **options: Any) -> Any:
-        """Tries again when the console cannot be reached, so every call must be safe to repeat."""
+        """Call the API, and try again when the console cannot be reached.
+
+        So every call must be safe to repeat.
+        """
         for delay in RETRY_DELAYS:
             try:
                 return self._call_once(method, path, **options)
-            except Unreachable:
+            except ConsoleUnreachable:
                 time.sleep(delay)
         return self._call_once(method, path, **options)
 
@@ -71,7 +74,10 @@ class Api:
             yield from page["results"]
 
     def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
-        """Waits out the rate limit. A request that it refused has done nothing, so any may be repeated."""
+        """Send a request, and wait out the rate limit.
+
+        A request that it refused has done nothing, so any may be repeated.
+        """
         for waits_left in range(RATE_LIMIT_WAITS, -1, -1):
             response = self._http.send(self._http.build_request(method, path, **options), stream=True)
             if response.status_code != httpx.codes.TOO_MANY_REQUESTS or not waits_left:
@@ -93,7 +99,7 @@ class Api:
     def _refusal(self, response: httpx.Response) -> Failure:
         answer = f"{self.url} answered {response.status_code} {response.reason_phrase}"
         if response.status_code in (502, 503, 504):
-            return Unreachable(f"{answer}.")
+            return ConsoleUnreachable(f"{answer}.")
         if response.status_code == 401:
             return Failure(f"{self.url} refused the token. Make a new one, and run `trainshed login`.")
         if response.has_redirect_location:

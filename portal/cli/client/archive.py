@@ -23,7 +23,7 @@ def _listed_by_git(folder: Path) -> list[str]:
 
 
 def _files(folder: Path) -> Iterator[Path]:
-    """In a git work tree, what git does not ignore. A submodule is listed as a folder, and entered."""
+    """Yield the files to upload, less what git ignores. A submodule is listed as a folder, and entered."""
     for name in _listed_by_git(folder) or sorted(entry.name for entry in folder.iterdir()):
         path = folder / name
         if NEVER_CODE.intersection(Path(name).parts):
@@ -35,7 +35,7 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def pack(folder: Path, target: IO[bytes]) -> int:
-    """Writes a .tar.gz that depends on the files' names and contents alone. Returns their number."""
+    """Write a .tar.gz that depends on the files' names and contents alone, and return their number."""
     folder, count = folder.resolve(), 0
     with (
         gzip.GzipFile("", "wb", compresslevel=6, fileobj=target, mtime=0) as compressed,

@@ -12,7 +12,7 @@ from portal.cli.client.output import Failure
 
 
 @dataclass(frozen=True)
-class Credentials:
+class Login:
     url: str
     token: str
 
@@ -22,7 +22,7 @@ def saved_file() -> Path:
 
 
 def console_url(typed: str) -> str:
-    """Takes any page's address, as copied from the browser."""
+    """Take any page's address, as copied from the browser."""
     typed = typed.strip()
     try:
         parts = urlsplit(typed if "://" in typed else f"//{typed}")
@@ -42,7 +42,7 @@ def clean_token(typed: str) -> str:
     return token
 
 
-def save(credentials: Credentials) -> None:
+def save(credentials: Login) -> None:
     file = saved_file()
     file.parent.mkdir(parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=file.parent)  # Readable by its owner alone.
@@ -51,20 +51,20 @@ def save(credentials: Credentials) -> None:
     Path(draft).replace(file)
 
 
-def _saved() -> Credentials:
+def _saved() -> Login:
     try:
-        return Credentials(**json.loads(saved_file().read_bytes()))
+        return Login(**json.loads(saved_file().read_bytes()))
     except FileNotFoundError:
         raise Failure("Run `trainshed login` first, or set TRAINSHED_URL and TRAINSHED_TOKEN.") from None
     except (OSError, ValueError, TypeError) as error:
         raise Failure(f"Cannot read {saved_file()}: {error}. Run `trainshed login` again.") from error
 
 
-def load() -> Credentials:
+def load() -> Login:
     url, token = (os.environ.get(name, "").strip() for name in ("TRAINSHED_URL", "TRAINSHED_TOKEN"))
     if url and token:
-        return Credentials(console_url(url), clean_token(token))
+        return Login(console_url(url), clean_token(token))
     saved = _saved()
     if url and console_url(url) != saved.url:  # One console's token is never sent to another.
         raise Failure(f"You are logged in to {saved.url}, not {url}. Set TRAINSHED_TOKEN too.")
-    return Credentials(saved.url, clean_token(token or saved.token))
+    return Login(saved.url, clean_token(token or saved.token))

@@ -11,7 +11,7 @@ from typing import IO, Any, NoReturn
 
 import click
 
-from portal.cli.client.api import ENDED, Api, Unreachable, job_path
+from portal.cli.client.api import ENDED, Api, ConsoleUnreachable, job_path
 from portal.cli.client.output import json_option, print_json, tell
 
 EXIT_CODES = {"succeeded": 0, "failed": 1, "stopped": 3}
@@ -27,7 +27,7 @@ class LogReader:
         self.api, self.path, self.query, self.as_json = api, job_path(job_id), query, as_json
 
     def print_next(self, wait: int = 0) -> bool:
-        """Prints what is new, and says whether the log is complete."""
+        """Print what is new, and return whether the log is complete."""
         # A reply is printed only when it is whole: after a cut it is asked for again, and no line doubles.
         with tempfile.SpooledTemporaryFile(MEMORY_LIMIT) as reply:
             query = self.query | {"wait": wait} if wait else self.query
@@ -58,7 +58,7 @@ def _follow(reader: LogReader) -> dict[str, Any]:
         try:
             complete = reader.print_next(wait)
             job = reader.api.call("GET", reader.path)
-        except Unreachable as error:
+        except ConsoleUnreachable as error:
             if lost_at is None:
                 lost_at = time.monotonic()
                 tell(f"{error.message} Still trying.")
@@ -79,7 +79,7 @@ def _follow(reader: LogReader) -> dict[str, Any]:
 
 
 def follow_to_the_end(reader: LogReader) -> NoReturn:
-    """Exits with the job's result."""
+    """Print the log until the job ends, and exit with its result."""
     with suppress(KeyboardInterrupt):
         job = _follow(reader)
         if reader.as_json:

@@ -8,6 +8,7 @@ import click
 
 from portal.cli.client.api import ENDED, Api, job_path
 from portal.cli.client.output import json_option, local_time, plain, print_json, print_table, tell
+from portal.cli.client.queue import estimate_of
 
 STATES = ("active", "queued", "starting", "running", "stopping", *ENDED)
 PAGE_SIZE = 200
@@ -52,6 +53,7 @@ def status(job_id: str, as_json: bool) -> None:
     if as_json:
         return print_json(job)
     facts = {name.title(): job[name] for name in ("name", "state", "reason", "kind", "workspace", "owner")}
+    facts["Starts"] = estimate_of(job)
     facts |= {"Created": local_time(job["created_at"]), "Page": f"{api.url}/{job_path(job['id'])}"}
     print_table((label, value) for label, value in facts.items() if value)
     if job["instances"]:
@@ -65,11 +67,12 @@ def status(job_id: str, as_json: bool) -> None:
 @click.command()
 @click.argument("job_id", metavar="JOB")
 @click.option("--wait", is_flag=True, help="Return only when the job has ended.")
+@click.option("--reason", default="", help="Its owner sees this.")
 @json_option
-def stop(job_id: str, wait: bool, as_json: bool) -> None:
+def stop(job_id: str, wait: bool, reason: str, as_json: bool) -> None:
     """Stop a job. It gets SIGTERM, then its grace time."""
     api, path = Api.logged_in(), job_path(job_id)
-    api.call("POST", f"{path}stop/")
+    api.call("POST", f"{path}stop/", json={"reason": reason})
     job = api.call("GET", path)
     while wait and job["state"] not in ENDED:
         time.sleep(0.5)
@@ -88,7 +91,7 @@ def pools(as_json: bool) -> None:
     if as_json:
         print_json(found)
     elif found:
-        print_table([("NAME", "STATE", "PROFILE", "FREE CARDS", "PROBLEM"), *map(_pool_row, found)])
+        print_table([("NAME", "STATE", "PROFILE", "FREE ACCELERATORS", "PROBLEM"), *map(_pool_row, found)])
     else:
         tell("No pool is granted to your workspaces. Ask an admin.")
 

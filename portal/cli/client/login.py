@@ -17,7 +17,7 @@ def login(url: str, token: str | None, as_json: bool) -> None:
     if token is None and sys.stdin.isatty():
         tell(f"Make a token at {url}/account/tokens/")
         token = click.prompt("Token", hide_input=True, err=True)
-    login = credentials.Credentials(url, credentials.clean_token(token or sys.stdin.readline()))
+    login = credentials.Login(url, credentials.clean_token(token or sys.stdin.readline()))
     user = Api(login).call("GET", "me/")
     try:
         credentials.save(login)

@@ -37,7 +37,7 @@ class Failure(click.ClickException):
 
 
 def plain(value: object) -> str:
-    """Others' text on one line, unable to command the terminal."""
+    """Put others' text on one line, without control codes that could command the terminal."""
     text = "" if value is None else str(value)
     return "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in text)
 

@@ -1,5 +1,8 @@
+import json
 import secrets
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,24 +27,40 @@ def _read(file: IO[bytes]) -> str:
         raise Failure(f"The text on line {line} is not UTF-8. Save the file as UTF-8.") from error
 
 
-def _upload(api: Api, folder: Path, workspace: str, dry_run: bool) -> str | None:
+@contextmanager
+def _packed(folder: Path, verb: str) -> Iterator[dict[str, Any]]:
+    """Yield the `files` of a request."""
     with tempfile.TemporaryFile() as archive:
         count = pack(folder, archive)
         archive.flush()  # httpx asks the file system for its size.
-        size = f"{count} file{'s' * (count != 1)} ({archive.tell() / 1e6:.1f} MB packed) from {folder}"
-        if dry_run:
-            tell(f"Would upload {size}. The manifests leave the code out.")
-            return None
-        tell(f"Uploading {size}")
+        tell(f"{verb} {count} file{'s' * (count != 1)} ({archive.tell() / 1e6:.1f} MB packed) from {folder}")
+        yield {"file": (f"{folder.resolve().name}.tar.gz", archive)}
+
+
+def _upload(api: Api, folder: Path, workspace: str) -> str:
+    with _packed(folder, "Uploading") as files:
         fields = {"unwrap": "false"} | ({"workspace": workspace} if workspace else {})
-        files = {"file": (f"{folder.resolve().name}.tar.gz", archive)}
         return api.call("POST", "uploads/", files=files, data=fields)["id"]
 
 
-def _preview(api: Api, spec: dict[str, Any], as_json: bool) -> None:
+def _check(api: Api, spec: dict[str, Any], folder: Path | None) -> dict[str, Any]:
+    if not folder:
+        return api.call("POST", "jobs/check/", json=spec)
+    spec = spec | {"tasks": [task | {"code": None} for task in spec["tasks"]]}
+    report = api.call("POST", "jobs/check/", json=spec)
+    if not report["errors"]:
+        with _packed(folder, "Would upload") as files:
+            fields = {"unwrap": "false", "spec": json.dumps(spec)}
+            of_code = api.call("POST", "uploads/check/", files=files, data=fields)
+        tell("The manifests leave the code out.")
+        report |= {name: report[name] + of_code[name] for name in ("errors", "warnings")}
+    return report
+
+
+def _preview(api: Api, spec: dict[str, Any], folder: Path | None, as_json: bool) -> None:
     import yaml
 
-    report = api.call("POST", "jobs/check/", json=spec)
+    report = _check(api, spec, folder)
     for warning in report["warnings"]:
         tell(f"Warning: {describe(warning)}")
     if report["errors"]:
@@ -89,12 +108,13 @@ def submit(
         raise click.UsageError("--dry-run starts nothing to --follow.")
     api = Api.logged_in()
     spec = _import(api, _read(file), {name: value for name, value in choices.items() if value})
-    if code and (upload := _upload(api, code, spec.get("workspace", ""), dry_run)):
+    if dry_run:
+        _preview(api, spec, code, as_json)
+        return
+    if code:
+        upload = _upload(api, code, spec.get("workspace", ""))
         for task in spec["tasks"]:
             task["code"] = {"source": "upload", "upload": upload}
-    if dry_run:
-        _preview(api, spec, as_json)
-        return
 
     job = api.call("POST", "jobs/", json=spec, headers={"Idempotency-Key": idempotency_key})
     for warning in job["warnings"]:

@@ -1,25 +1,42 @@
 // The wizard is one form. The server draws it again whenever its shape changes, and for the review step.
 
 import { describeFailure, notify } from "../site.js";
-import { keepDraft, keptDraft } from "./draft.js";
+import { keepDraft, keptDraft, saveDraft } from "./draft.js";
 import "./rows.js";
 
 const ADVICE_DELAY_MS = 350;
 const REVIEW = "#review";
+const TOKEN = "csrfmiddlewaretoken";
 
 const wizard = () => document.getElementById("wizard");
-const typed = () => new URLSearchParams(new FormData(wizard()));
+const typed = () => new URLSearchParams([...new FormData(wizard())].filter(([name]) => name !== TOKEN));
 const changed = new Set(); // Inputs whose change the server has not yet followed.
-let drawing, advising, adviceTimer, composing;
+let drawing, advising, adviceTimer, composing, signedIn;
 
-async function post(values, action, { signal }) {
+// Signing in again, in any tab, changes the token.
+function renewToken(form) {
+  const token = document.cookie.match(/(?:^|; )csrftoken=(\w+)/)?.[1];
+  if (token) form.elements[TOKEN].value = token;
+  return form.elements[TOKEN].value;
+}
+
+async function post(values, action, { signal } = {}) {
   const body = new URLSearchParams([...values, ["action", action], ...[...changed].map((name) => ["changed", name])]);
+  body.set(TOKEN, renewToken(wizard()));
   const response = await fetch(wizard().getAttribute("action"), { method: "POST", body, signal, headers: { "HX-Request": "true" } });
-  if (response.redirected || response.status === 403) {
-    throw new DOMException(gettext("You were signed out. Sign in in another tab, then reload this page: your input is kept."), "Refused");
+  const signedOut = response.redirected || response.status === 403;
+  document.getElementById("signed-out").hidden = !signedOut;
+  if (signedOut) {
+    saveDraft(wizard());
+    throw new DOMException("", "SignedOut");
   }
   if (!response.ok) throw new DOMException(describeFailure(response.status), "Refused");
   return document.createRange().createContextualFragment(await response.text());
+}
+
+function report(error) {
+  if (error.name === "SignedOut") document.getElementById("signed-out").focus();
+  else if (error.name !== "AbortError") notify(error.name === "Refused" ? error.message : describeFailure());
 }
 
 // Replacing the form would swallow a half-made click, or a half-composed Chinese word.
@@ -49,7 +66,7 @@ async function redraw(action, restored) {
     if (action === "add_task") [...wizard().querySelectorAll("[name$='.pool']")].at(-1).focus();
     keepDraft(wizard());
   } catch (error) {
-    if (error.name !== "AbortError") notify(error.name === "Refused" ? error.message : describeFailure());
+    report(error);
   } finally {
     if (drawing === own) drawing = wizard().ariaBusy = null;
   }
@@ -109,12 +126,39 @@ function configure(inputId) {
   (input.type === "hidden" ? place.querySelector("input:not([type=hidden]), button") : input)?.focus({ preventScroll: true });
 }
 
+// A post that leaves the page would end at the sign-in page, without the form.
+async function sendIfSignedIn(button) {
+  try {
+    await post(typed(), "advise");
+    signedIn = true;
+    button.form?.requestSubmit(button);
+  } catch (error) {
+    report(error);
+  } finally {
+    signedIn = false;
+  }
+}
+
+// A reload keeps the history entry, and the draft with it. The redraw has the server seal new secrets first.
+async function switchLanguage(form, button) {
+  await redraw("reshape");
+  renewToken(form);
+  await fetch(form.action, { method: "POST", body: new FormData(form, button), redirect: "manual" });
+  saveDraft(wizard());
+  location.reload();
+}
+
 document.addEventListener("submit", (event) => {
-  if (event.target !== wizard()) return;
-  const action = event.submitter?.value ?? "review";
-  if (action === "submit" || action === "download") return;
+  const { target: form, submitter } = event;
+  if (form.matches("[data-language]")) {
+    event.preventDefault();
+    switchLanguage(form, submitter).catch(report);
+  }
+  if (form !== wizard() || signedIn) return;
   event.preventDefault();
-  redraw(action);
+  const action = submitter?.value ?? "review";
+  if (action === "submit" || action === "download") sendIfSignedIn(submitter);
+  else redraw(action);
 }, { capture: true });
 
 document.addEventListener("change", ({ target }) => {
@@ -157,6 +201,12 @@ addEventListener("popstate", () => {
 });
 
 showRelevant();
-const draft = keptDraft(wizard());
-if (draft) redraw("reshape", draft);
+if ("posted" in wizard().dataset) {
+  // After an import, a reload would post the file again and start over.
+  history.replaceState(null, "", wizard().getAttribute("action"));
+  saveDraft(wizard());
+} else {
+  const draft = keptDraft(wizard());
+  if (draft) redraw("reshape", draft);
+}
 if (location.hash === REVIEW) history.replaceState(history.state, "", location.pathname + location.search);

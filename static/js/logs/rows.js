@@ -4,6 +4,8 @@ const FOLD_WITHIN_MS = 60_000;
 const BAR_CHARACTERS = 4000;
 // A bar that so many rows have passed goes on in a new row, where it can be seen.
 const BAR_LEFT_BEHIND = 40;
+const ERASE_LINE = "\x1b[2K";
+const ERASE_LINE_ABOVE = `\x1b[1A${ERASE_LINE}`;
 // PyTorch starts the lines of a traceback with the process's rank.
 const TORCH_PREFIX = /^\[rank\d+\]:/;
 
@@ -36,11 +38,23 @@ export function toRows(lines, fold) {
     const finished = line.text.endsWith("\n");
     const speaker = line.rank + line.source;
     let row = latest.get(speaker);
-    if (row?.isBar) {
+    // Rich erases a display of several lines from the last one up, and then draws it again.
+    // If the cursor stands on an empty line, something else was printed meanwhile, and must stay in view.
+    const erased = [];
+    const isIntact = row?.isBar || !line.text.startsWith("\r");
+    for (let count = line.text.split(ERASE_LINE_ABOVE).length - 1; count > 0 && row && isIntact; count--) {
+      if (row.isBar && !erased.length) count++; // It is the line that the cursor is on.
+      if (row.ranks.length > 1) break;
+      erased.unshift(row);
+      row.isErased = true;
+      row = row.above;
+    }
+    const above = row;
+    if (row?.isBar && !erased.length) {
       const text = lastFrames(row.text + line.text);
       if (rows.length - row.index > BAR_LEFT_BEHIND + latest.size) row = add(line, text);
       row.text = text;
-    } else if (fold && finished) {
+    } else if (fold && finished && !line.text.includes(ERASE_LINE)) {
       const key = line.source + line.text.replace(TORCH_PREFIX, "");
       if (!byText.has(key)) byText.set(key, []);
       row = twinOf(line, byText.get(key), row?.index ?? -1);
@@ -49,11 +63,14 @@ export function toRows(lines, fold) {
     } else {
       row = add(line);
     }
+    if (row !== above) row.above ??= above;
+    if (erased.length) row.lines = erased[0].lines; // Taken over, since it grows with every redraw.
+    for (const each of erased.slice(1)) row.lines.push(...each.lines);
     row.lines.push(line);
     row.isBar = !finished && row.text.includes("\r");
     latest.set(speaker, row);
   }
-  return rows;
+  return rows.filter((row) => !row.isErased);
 }
 
 /** [0, 1, 2, 7] is "0-2,7". */

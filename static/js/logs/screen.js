@@ -13,10 +13,20 @@ const CLOCK = new Intl.DateTimeFormat(document.documentElement.lang, {
   fractionalSecondDigits: 3, hourCycle: "h23",
 });
 const TAGS = { trainshed: "Trainshed", fetch: gettext("Code fetch") };
-const NOTES = {
-  gap: gettext("Lines may be missing here: the cluster dropped them unread, or the disk was full."),
-  cut: gettext("Lines are missing here: the log passed its size cap, which keeps the head and the tail."),
-};
+// The store has them in English.
+const NOTES = [
+  gettext_noop("Lines may be missing here: the cluster dropped them unread, or the disk was full."),
+  gettext_noop("Lines may be missing here: the log's files were damaged or removed."),
+  gettext_noop("Lines are missing here: the log passed its size cap, which keeps the head and the tail."),
+  gettext_noop("Lines are missing here: they were dropped because the console's disk was nearly full."),
+];
+
+/** Trainshed's own lines lose their prefix, and its notes are translated. */
+function textOf({ line, text }) {
+  if (line.source === "program") return text;
+  const words = text.replace(OWN_PREFIX, "");
+  return NOTES.includes(words.trim()) ? gettext(words.trim()) : words;
+}
 
 /** How many of the lines, from the first, a window has room for. */
 function room(lines) {
@@ -132,10 +142,9 @@ export class Screen {
       Object.assign(node.dataset, { number: line.number, source: line.source });
       const link = element("a", "log-number", line.number + 1);
       Object.assign(link, { href: this.linkTo({ line: line.number + 1 }), tabIndex: -1 });
-      const text = NOTES[line.source] ?? (line.source === "program" ? row.text : row.text.replace(OWN_PREFIX, ""));
       node.append(link, element("time", "log-time", CLOCK.format(line.time)), this.#rankNode(line, ranks));
       if (line.source in TAGS) node.append(element("span", "log-tag", TAGS[line.source]));
-      node.append(element("span", "log-text", ...toNodes(text)));
+      node.append(element("span", "log-text", ...toNodes(textOf(row))));
     }
     node.classList.toggle("is-target", lines.some(({ number }) => number === this.target));
     return node;

@@ -1,10 +1,12 @@
 // Searches the whole log on the server. Enter steps through the matches.
 
+import { connect } from "../live.js";
 import { element, getJson, press, pressed } from "./dom.js";
 import { toPlain } from "./terminal.js";
 
 const LEAD_IN = 40;
 const SHOWN = 400;
+const MAX_UNASKED = 5000; // Past so many matches, new ones are added only on request.
 
 function excerpt(line, phrase) {
   const text = toPlain(line);
@@ -19,15 +21,20 @@ function excerpt(line, phrase) {
 export function setUpSearch(parts, feed, linkTo) {
   const { search: form, matches, "match-list": list, "match-count": count, "more-matches": more } = parts;
   let query = null;
+  let pending = Promise.resolve();
+  let growth = null;
+  let refreshWaits = false;
 
-  async function findMore() {
-    const asked = query;
-    count.textContent = gettext("Searching…");
-    more.hidden = true;
+  /** One request at a time, since each goes on where the last one ended. */
+  const inTurn = (work) => (pending = pending.then(work));
+
+  async function load(asked, quietly) {
+    if (asked !== query) return;
+    if (!quietly) [count.textContent, more.hidden] = [gettext("Searching…"), true];
     const found = await getJson(`${feed.api}search/`, asked).catch((error) => error);
     if (asked !== query) return;
     if (found instanceof Error) {
-      [count.textContent, query] = [found.message, null];
+      if (!quietly) [count.textContent, query] = [found.message, null];
       return;
     }
     for (const line of found.lines) {
@@ -36,16 +43,32 @@ export function setUpSearch(parts, feed, linkTo) {
       list.append(Object.assign(row, { href: linkTo({ line: line.number + 1 }) }));
     }
     const total = list.childElementCount;
-    query.after = found.next;
-    more.hidden = found.next === null;
+    query.after = found.next ?? found.end;
+    more.hidden = found.next === null && total < MAX_UNASKED;
     const wording = more.hidden ? ngettext("%s matching line", "%s matching lines", total) : gettext("The first %s matching lines");
-    count.textContent = interpolate(wording, [total]);
+    const text = interpolate(wording, [total]);
+    if (count.textContent !== text) count.textContent = text;
+  }
+
+  function findMore(asked = query) {
+    return inTurn(() => load(asked, false));
+  }
+
+  function refresh() {
+    if (refreshWaits) return;
+    refreshWaits = true;
+    inTurn(async () => {
+      refreshWaits = false;
+      if (query && more.hidden) await load(query, true);
+    });
   }
 
   async function start() {
     list.replaceChildren();
     matches.hidden = !form.q.value;
     query = form.q.value ? { ...feed.filter, q: form.q.value, match_case: pressed(parts["match-case"]) } : null;
+    growth?.close();
+    growth = query && connect(form.dataset.socket, { onOpen: refresh, onMessage: refresh });
     if (query) await findMore();
   }
 
@@ -67,6 +90,6 @@ export function setUpSearch(parts, feed, linkTo) {
     press(currentTarget);
     start();
   });
-  more.addEventListener("click", findMore);
+  more.addEventListener("click", () => findMore());
   return start;
 }

@@ -12,7 +12,8 @@ const root = document.getElementById("log");
 const parts = partsOf(root);
 const fields = parts.filters.elements;
 let summary = null;
-let chosen = {}; // With no attempt chosen, the view moves on to each new one.
+// With no attempt chosen, the view moves on to each new one.
+let chosen = root.dataset.attempt ? { attempt: root.dataset.attempt } : {};
 
 const filter = () => ({ ...chosen, attempt: chosen.attempt || summary.attempts });
 const linkTo = (changes) => `#log&${toQuery({ ...(changes.line ? filter() : chosen), ...changes })}`;

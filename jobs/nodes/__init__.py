@@ -1,0 +1,1 @@
+"""Which nodes are bad: their history of faults, the rules that close them, and how a test judges them."""

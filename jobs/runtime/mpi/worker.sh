@@ -1,0 +1,18 @@
+#!/bin/sh
+# A worker waits for mpirun to start ranks in it. Its own command, given as $1, comes first.
+
+# If this daemon died with the container, mpirun would kill the ranks that are still saving elsewhere.
+outlast_ranks() {
+  while grep -qsx -e orted -e prted /proc/[0-9]*/comm; do sleep 1; done
+  exit 143
+}
+
+if [ -n "${1:-}" ]; then
+  "`command -v bash || echo sh`" -c "$1" || exit
+fi
+trap outlast_ranks TERM
+: >/run/trainshed/mpi-ready
+until [ -f /run/trainshed/mpi-done ]; do
+  sleep 5 &
+  wait $! 2>/dev/null
+done

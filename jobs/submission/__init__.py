@@ -1,0 +1,1 @@
+"""From what a user typed or imported to a job in the queue."""

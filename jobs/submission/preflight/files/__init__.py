@@ -1,0 +1,1 @@
+"""Pre-flight checks of a job's code, mounts and output."""

@@ -1,1 +1,0 @@
-"""A shell in a running or retained instance, in the browser."""

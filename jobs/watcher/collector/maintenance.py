@@ -1,0 +1,150 @@
+"""Work on stored logs that runs in threads beside collecting: curves, the cap, copies and retention."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from channels.db import database_sync_to_async
+from django.conf import settings
+
+from core.resilience import logging_errors
+from jobs.logs import copying, retention
+from jobs.logs.curves.tracker import Tracker
+from jobs.logs.shrinking import shrink_logs
+from jobs.logs.store import attempt_dir, job_dir
+from jobs.logs.store.cap import enforce_cap
+from jobs.logs.store.segment import peek_end
+from jobs.logs.store.writer import segment_bytes
+from jobs.models import Job, health
+from jobs.watcher.loops import repeat
+
+logger = logging.getLogger(__name__)
+
+TRIM_SECONDS = 1.0
+CURVE_SECONDS = 0.25  # Then the next log has its turn.
+EXPIRE_SECONDS = 3600.0
+COPY_SECONDS = (10.0, 120.0)  # The pause between copies, and the longest after failures.
+COPIES_AT_ONCE = 2
+
+LogKey = tuple[str, int]  # The job's ID and the attempt's number.
+
+
+class TrimResult(NamedTuple):
+    room: int  # The bytes by which the log may grow before it is trimmed again.
+    behind: bool  # The curves have more to read.
+
+
+class LogMaintenance:
+    def __init__(self) -> None:
+        self.due: set[LogKey] = set()  # To be trimmed: they have grown much, need room, or were closed.
+        self._behind: set[LogKey] = set()
+        self._trim_lock = asyncio.Lock()
+        self._copiers: dict[LogKey, tuple[asyncio.Task, asyncio.Event]] = {}  # The event: its log is closed.
+        self._copy_slots = asyncio.Semaphore(COPIES_AT_ONCE)
+
+    def log_opened(self, key: LogKey) -> None:
+        if key not in self._copiers:
+            closed = asyncio.Event()
+            self._copiers[key] = asyncio.create_task(self._keep_copying(key, closed)), closed
+        self._copiers[key][1].clear()
+
+    def log_closed(self, key: LogKey) -> None:
+        self.due.add(key)
+        if key in self._copiers:
+            self._copiers[key][1].set()
+
+    async def run(self) -> None:
+        for key in set(copying.unfinished()) - self._copiers.keys():
+            self.log_opened(key)
+            self.log_closed(key)
+        try:
+            expire = partial(_in_thread, retention.remove_expired)
+            await asyncio.gather(self._keep_trimming(), repeat(expire, EXPIRE_SECONDS))
+        finally:
+            for task, _closed in self._copiers.values():
+                task.cancel()
+
+    async def trim(self, key: LogKey) -> int:
+        """Trim a log now, and return the bytes by which it may grow."""
+        async with self._trim_lock:
+            room, behind = await _in_thread(trim_log, *key) or (segment_bytes(), False)
+        if behind:
+            self._behind.add(key)
+        return room
+
+    async def _keep_trimming(self) -> None:
+        shrink_at = 0.0
+        while True:
+            due, self.due, self._behind = self.due | self._behind, set(), set()
+            for key in due:
+                await self.trim(key)
+            if due and (began := time.monotonic()) >= shrink_at:
+                async with self._trim_lock:
+                    await _in_thread(_shrink)
+                # On a disk that stays full, it measures every log each time.
+                shrink_at = began + 5 * (time.monotonic() - began)
+            if not self._behind:
+                await asyncio.sleep(TRIM_SECONDS)
+
+    async def _keep_copying(self, key: LogKey, closed: asyncio.Event) -> None:
+        pause = COPY_SECONDS[0]
+        while (wanted := await _in_thread(copying.begin, *key)) is None:
+            await asyncio.sleep(pause)
+        while wanted:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await closed.wait()
+            async with self._copy_slots:
+                began, complete = time.monotonic(), closed.is_set()
+                copied = await _in_thread(copying.copy_new_lines, *key)
+            if not copied:
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, COPY_SECONDS[1])
+            elif complete and closed.is_set():
+                copying.finish(*key)
+                break
+            else:  # A job of a thousand instances must not keep the watcher busy.
+                pause = max(COPY_SECONDS[0], 5 * (time.monotonic() - began))
+        del self._copiers[key]
+
+
+def trim_log(job_id: str, attempt: int) -> TrimResult:
+    """Read a log's curves and then enforce the cap, so that the curves keep what the cap drops."""
+    directory, cap = attempt_dir(job_id, attempt), settings.LOG_CAP_BYTES
+    read_curves = cache(_read_curves)
+    behind = peek_end(directory) > read_curves(directory)
+    room = cap + segment_bytes() - enforce_cap(job_dir(job_id), cap, read_curves)
+    # Once the curves have read all, the cap can drop no more than it has.
+    return TrimResult(room if behind else max(room, segment_bytes()), behind)
+
+
+def _read_curves(directory: Path) -> int:
+    """Read an attempt's curves for a while, and return the cursor that they have reached."""
+    # If the job was deleted, the disk is full or the row cannot be read, room matters more than curves.
+    with logging_errors("The curves in %s could not be read", directory), suppress(OSError):
+        spec = Job.objects.filter(pk=directory.parent.name).values_list("spec", flat=True).first() or {}
+        tracker = Tracker(directory, spec.get("curves", ()))
+        before = tracker.cursor
+        tracker.catch_up(CURVE_SECONDS)
+        if tracker.cursor > before:
+            tracker.save()
+        return tracker.cursor
+    return peek_end(directory)
+
+
+def _shrink() -> None:
+    if shrunk := shrink_logs(_read_curves):
+        logger.warning("The disk is nearly full. Dropped lines from the logs of: %s", ", ".join(shrunk))
+        health.beat(health.LOGS_SHRUNK)
+
+
+async def _in_thread(work: Callable[..., Any], *args: Any) -> Any:
+    """Run `work` in a thread, and return its result, or None if it failed."""
+    with logging_errors("Log maintenance failed, and will be tried again."):
+        return await database_sync_to_async(work, thread_sensitive=False)(*args)
+    return None

@@ -1,0 +1,77 @@
+"""What the sampler reads from the database, and the summaries that it writes."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from django.db import transaction
+
+from jobs.models import Attempt, Instance, InstanceState, Phase, UsageSummary
+from jobs.planning import ResolvedSpec, make_plan
+from jobs.planning.render import labels
+from jobs.usage.accounting import idle
+from jobs.usage.recorder import Recorder
+from jobs.usage.track import Sized
+
+SUMMARY_FIELDS = ["at", "pools", "findings", "peaks", "outliers", "idle_since", "spinning"]
+
+
+class Source(NamedTuple):
+    """Where an instance is sampled."""
+
+    pool: str
+    namespace: str
+    name: str
+    container: str
+    accelerators: int
+    tool: str  # The command that reports on them.
+    devices: list[str]  # Its own, on the local pool.
+
+
+class Sampled(NamedTuple):
+    job_id: str
+    number: int
+    recorder: Recorder
+    sources: list[Source]  # By rank.
+
+
+def running_ranks() -> dict[int, set[int]]:
+    """Return them by the ID of their attempt."""
+    attempts = Attempt.objects.unreleased().filter(phase__in=(Phase.STARTING, Phase.RUNNING))
+    instances = Instance.objects.filter(attempt__in=attempts, state=InstanceState.RUNNING, alive=True)
+    found = defaultdict(set)
+    for attempt_id, rank in instances.order_by().values_list("attempt", "rank"):
+        found[attempt_id].add(rank)
+    return found
+
+
+def load(attempt_id: int) -> Sampled:
+    attempt = Attempt.objects.only("job", "number", "resolved").get(pk=attempt_id)
+    plan = make_plan(ResolvedSpec.model_validate(attempt.resolved))
+    summary = UsageSummary.objects.filter(pk=attempt_id).first() or UsageSummary(attempt_id=attempt_id)
+    sized = [Sized(each.rank, each.pool, each.role, each.size) for each in plan.instances]
+    sources = []
+    for each in plan.instances:
+        count, pool = each.size.accelerators, plan.resolved.pools[each.pool]
+        devices = plan.resolved.placement(each.pool).devices.get(each.rank, [])
+        tool = pool.profile.usage_tool if count else ""
+        sources.append(
+            Source(each.pool, pool.namespace, each.name, labels.container(plan), count, tool, devices)
+        )
+    return Sampled(
+        attempt.job_id, attempt.number, Recorder(attempt.job_id, attempt.number, sized, summary), sources
+    )
+
+
+@transaction.atomic
+def save(recorders: list[Recorder]) -> None:
+    idle.save(each.idle for each in recorders)
+    summaries = [each.summary for each in recorders]
+    undeleted = set(
+        Attempt.objects.filter(pk__in=[each.pk for each in summaries]).values_list("pk", flat=True)
+    )
+    UsageSummary.objects.bulk_create(
+        [each for each in summaries if each.pk in undeleted],
+        update_conflicts=True,
+        unique_fields=["attempt"],
+        update_fields=SUMMARY_FIELDS,
+    )

@@ -1,0 +1,126 @@
+"""Keeps a stream of samples open for every running instance, and has them recorded."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from datetime import datetime
+from http import HTTPStatus
+
+from core.resilience import logging_errors
+from jobs.lifecycle.drivers.local import instance_dir
+from jobs.usage.recorder import Recorder
+from jobs.usage.samples import Sample
+from jobs.watcher.loops import in_database, repeat
+from jobs.watcher.sampler import queries
+from jobs.watcher.sampler.pod import sample_pod
+from jobs.watcher.sampler.process import sample_process
+from jobs.watcher.sampler.queries import Sampled
+from pools.kube import AsyncKubeClient, ClusterError, Refused
+from pools.models import Pool
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 2
+START_SECONDS = 1.5  # An exec would slow an instance's start.
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 3, 120
+OPENING_AT_ONCE = 16  # In each pool.
+
+
+class Sampler:
+    def __init__(self) -> None:
+        self._attempts: dict[int, Sampled | None] = {}  # None for one that cannot be read.
+        self._tasks: dict[tuple[int, int], asyncio.Task] = {}  # By attempt and rank.
+        self._pools: dict[str, Pool] = {}
+        # By pool and namespace, and by when the settings changed. An older client's streams may still run.
+        self._clients: dict[tuple[str, str, datetime], AsyncKubeClient] = {}
+        self._turns: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(OPENING_AT_ONCE))
+        self._new: dict[int, list[tuple[int, Sample]]] = defaultdict(list)
+        self._forbidden: set[int] = set()
+
+    def use_pool(self, pool: Pool) -> None:
+        self._pools[pool.name] = pool
+
+    async def run(self) -> None:
+        try:
+            await repeat(self._tick, TICK_SECONDS)
+        finally:
+            for task in self._tasks.values():
+                task.cancel()
+            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+            await asyncio.gather(*(client.close() for client in self._clients.values()))
+
+    async def _tick(self) -> None:
+        running = await in_database(queries.running_ranks)
+        for attempt_id in running.keys() - self._attempts.keys():
+            self._attempts[attempt_id] = await in_database(_load, attempt_id)
+        wanted = {(pk, rank) for pk, ranks in running.items() if self._attempts[pk] for rank in ranks}
+        for key in self._tasks.keys() - wanted:
+            self._tasks.pop(key).cancel()
+        for key in wanted - self._tasks.keys():
+            self._tasks[key] = asyncio.create_task(self._follow(*key))
+
+        self._forbidden &= running.keys()
+        new, self._new, forbidden = self._new, defaultdict(list), set(self._forbidden)
+        recorders = await asyncio.to_thread(self._record, new, forbidden, running) if new or forbidden else []
+        for attempt_id in self._attempts.keys() - running.keys():
+            del self._attempts[attempt_id]
+        if recorders:
+            await in_database(queries.save, recorders)
+
+    def _record(
+        self, new: dict[int, list[tuple[int, Sample]]], forbidden: set[int], running: dict[int, set[int]]
+    ) -> list[Recorder]:
+        changed = []
+        for attempt_id in new.keys() | forbidden:
+            if not (sampled := self._attempts.get(attempt_id)):
+                continue
+            recorder, ranks = sampled.recorder, running.get(attempt_id, set())
+            # A full disk has a banner of its own.
+            with logging_errors("The usage of job %s cannot be recorded", sampled.job_id), suppress(OSError):
+                for rank, sample in new[attempt_id]:
+                    recorder.add(rank, sample)
+                if recorder.summarize(ranks, attempt_id in forbidden, time.time()) or not ranks:
+                    changed.append(recorder)
+        return changed
+
+    async def _follow(self, attempt_id: int, rank: int) -> None:
+        await asyncio.sleep(START_SECONDS)
+        pause = FIRST_PAUSE_SECONDS
+        while sampled := self._attempts.get(attempt_id):
+            try:
+                async for sample in self._samples(sampled, rank):
+                    self._new[attempt_id].append((rank, sample))
+                    self._forbidden.discard(attempt_id)
+                    pause = FIRST_PAUSE_SECONDS
+            except ClusterError as error:
+                logger.debug("No samples of job %s, rank %d: %s", sampled.job_id, rank, error)
+                if isinstance(error, Refused) and error.status == HTTPStatus.FORBIDDEN:
+                    self._forbidden.add(attempt_id)
+            except Exception:
+                logger.exception("Sampling rank %d of job %s failed", rank, sampled.job_id)
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+    async def _samples(self, sampled: Sampled, rank: int) -> AsyncIterator[Sample]:
+        source = sampled.sources[rank]
+        if (pool := self._pools.get(source.pool)) is None:
+            return
+        if pool.local:
+            samples = sample_process(instance_dir(sampled.job_id, sampled.number, rank), source)
+        else:
+            if (version := (pool.name, source.namespace, pool.updated_at)) not in self._clients:
+                self._clients[version] = AsyncKubeClient(pool, namespace=source.namespace)
+            samples = sample_pod(self._clients[version], source, self._turns[pool.name])
+        async for sample in samples:
+            yield sample
+
+
+def _load(attempt_id: int) -> Sampled | None:
+    try:
+        return queries.load(attempt_id)
+    except (ValueError, LookupError):
+        logger.exception("Attempt number %d cannot be read, so its usage is not sampled.", attempt_id)
+        return None

@@ -1,0 +1,1 @@
+"""Every page, API route and WebSocket of jobs."""

@@ -1,0 +1,19 @@
+from rest_framework import status, views, viewsets
+from rest_framework.response import Response
+
+from accounts.web.api.permissions import WithCaller
+from jobs.planning import Invalid
+
+
+class AnswersFindings(views.APIView):
+    """Answers `Invalid` with 400 and its findings."""
+
+    def handle_exception(self, error: Exception) -> Response:
+        if isinstance(error, Invalid):
+            errors = [finding.as_dict() for finding in error.findings]
+            return Response({"errors": errors}, status.HTTP_400_BAD_REQUEST)
+        return super().handle_exception(error)
+
+
+class FindingsViewSet(WithCaller, viewsets.GenericViewSet, AnswersFindings):
+    pass

@@ -1,0 +1,108 @@
+"""A job's settings and usage in words."""
+
+from collections.abc import Iterator
+
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from jobs.admission.scheduler import Basis
+from jobs.planning import JobSpec, examples
+from jobs.planning.spec import Code
+from jobs.usage.totals import Totals
+from jobs.web.wizard.fields import split_duration
+from pools import flavors
+from pools.quota import Charge, Quota
+from pools.sizes import Size
+
+
+def describe_size(size: Size, unit: str) -> str:
+    if size == Size():
+        return _("No %(unit)ss, nothing reserved") % {"unit": unit}
+    return flavors.describe(size, unit)
+
+
+def describe_usage(used: Totals | None, unit: str) -> str:
+    """Return what is known of a job's or a pool's use, beside what it reserved."""
+    if not used:
+        return ""
+    parts = []
+    if used.utilization is not None:
+        parts.append(_("%(unit)s use %(percent)d%%") % {"unit": unit, "percent": round(used.utilization)})
+    if used.cpu_used is not None:
+        reserved = f" / {used.cpu_reserved:g}" if used.cpu_reserved else ""
+        parts.append(f"CPU {used.cpu_used:.{1 if used.cpu_used >= 1 else 2}f}{reserved}")
+    if used.memory_used is not None:
+        amounts = filter(None, (used.memory_used or 1, used.memory_reserved))
+        parts.append(" / ".join(flavors.amount(int(each)) for each in amounts))
+    return " · ".join(parts)
+
+
+def describe_quota(quota: Quota, unit: str) -> str:
+    parts = []
+    if quota.cards is not None:
+        words = ngettext("%(count)d %(unit)s", "%(count)d %(unit)ss", quota.cards)
+        parts.append(words % {"count": quota.cards, "unit": unit})
+    if quota.cpu:
+        parts.append(f"{quota.cpu / 1000:g} CPU")
+    if quota.memory:
+        parts.append(flavors.amount(quota.memory))
+    return " · ".join(parts)
+
+
+def describe_charge(charge: Charge, unit: str) -> str:
+    return describe_quota(Quota(charge.cards or None, charge.cpu, charge.memory), unit)
+
+
+def describe_basis(basis: str) -> str:
+    return {
+        Basis.TIME_LIMITS: _("At the latest, by time limits"),
+        Basis.SIMILAR_JOBS: _("A guess from similar jobs"),
+        Basis.SOME_JOBS: _("A rough guess"),
+    }[Basis(basis)]
+
+
+def describe_duration(seconds: int) -> str:
+    units = {"d": _("%dd"), "h": _("%dh"), "m": _("%dm"), "s": _("%ds")}
+    return " ".join(units[unit] % count for count, unit in split_duration(seconds))
+
+
+def describe_code(code: Code) -> str:
+    return {
+        "git": f"{code.address} @ {code.ref}" if code.ref else code.address,
+        "bucket": code.address,
+        "volume": f"{code.storage}:/{code.path}",
+        "upload": _("Uploaded files"),
+        "example": _("The example “%(name)s”") % {"name": examples.title_of(code.example)},
+    }[code.source]
+
+
+def describe_policies(spec: JobSpec) -> Iterator[tuple[str, str]]:
+    """Yield a label and a value for each setting that differs from a plain job's."""
+    if spec.success_policy != "all":
+        leader = spec.success_policy == "leader"
+        yield _("Success"), _("The leader succeeds") if leader else _("Any one instance succeeds")
+    if spec.port:
+        yield _("Port"), str(spec.port)
+    if spec.one_per_node:
+        yield _("Placement"), _("One instance per node")
+    if spec.preemptible:
+        yield _("Preemptible"), _("It gives way to others, and is queued again")
+    if spec.time_limit_seconds:
+        yield _("Time limit"), describe_duration(spec.time_limit_seconds)
+    if spec.retries.limit:
+        own = spec.retries.on_user_error
+        words = (
+            _("Up to %(count)d, after any failure")
+            if own
+            else _("Up to %(count)d, after faults of the cluster")
+        )
+        yield _("Retries"), words % {"count": spec.retries.limit}
+    if spec.silence:
+        words = _("%(time)s, then a restart") if spec.silence.restart else "%(time)s"
+        yield _("Silence limit"), words % {"time": describe_duration(spec.silence.seconds)}
+    if spec.node_test:
+        yield _("Node test"), _("Before the command starts")
+    if spec.retention:
+        always = spec.retention.when == "always"
+        words = _("For %(time)s after the command ends") if always else _("For %(time)s after a failure")
+        yield _("Keep the containers"), words % {"time": describe_duration(spec.retention.seconds)}

@@ -1,0 +1,86 @@
+"""Keeps a cluster's stored nodes current. The watcher runs one watch for all the pools of a cluster."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+from contextlib import aclosing
+from http import HTTPStatus
+
+from channels.db import database_sync_to_async
+
+from core.broadcasts import abroadcast
+from pools.capacity.clusters import store_nodes
+from pools.capacity.node_cache import UNFINISHED_PODS, NodeCache, NodeRow
+from pools.kube import AsyncKubeClient, Refused
+from pools.models import Pool
+from pools.signals import POOLS_GROUP
+
+TIMEOUT = 10
+RIGHTS_RETRY_SECONDS = 30
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 3
+
+
+class NodeWatch:
+    def __init__(
+        self, cluster_id: int, pools: list[Pool], installation: str, on_change: Callable[[], Awaitable[None]]
+    ) -> None:
+        self.cluster_id, self.pools = cluster_id, pools
+        self.installation, self.on_change = installation, on_change
+
+    async def follow(self) -> None:
+        """Watch with the first of the pools' accounts that may. If none may, the nodes are unknown."""
+        for pool in self.pools:
+            try:
+                await self._follow_as(pool)
+            except Refused as refusal:
+                if refusal.status != HTTPStatus.FORBIDDEN:
+                    raise
+        await self._store(None)
+        await asyncio.sleep(RIGHTS_RETRY_SECONDS)
+
+    async def _follow_as(self, pool: Pool) -> None:
+        node_cache, changed = NodeCache(self.installation), asyncio.Event()
+        async with AsyncKubeClient(pool, TIMEOUT) as cluster:
+            pods = cluster.watch("v1", "Pod", fields=UNFINISHED_PODS, all_namespaces=True)
+            await _until_one_fails(
+                _follow("Node", cluster.watch("v1", "Node"), node_cache, changed),
+                _follow("Pod", pods, node_cache, changed),
+                self._publish(node_cache, changed),
+            )
+
+    async def _publish(self, node_cache: NodeCache, changed: asyncio.Event) -> None:
+        while await changed.wait():
+            changed.clear()
+            started = time.monotonic()
+            if (nodes := node_cache.nodes()) is None:
+                continue
+            await self._store(nodes)
+            # On a large, busy cluster, leave most of the time to the logs.
+            await asyncio.sleep(min(max(SHORTEST_PAUSE, 10 * (time.monotonic() - started)), LONGEST_PAUSE))
+
+    async def _store(self, nodes: list[NodeRow] | None) -> None:
+        if await database_sync_to_async(store_nodes)(self.cluster_id, nodes):
+            await self.on_change()
+            for group in (POOLS_GROUP, *(pool.broadcast_group for pool in self.pools)):
+                await abroadcast(group)
+
+
+async def _follow(kind: str, events: AsyncGenerator, node_cache: NodeCache, changed: asyncio.Event) -> None:
+    async with aclosing(events):
+        async for change, item in events:
+            if node_cache.apply(kind, change, item):
+                changed.set()
+            del item  # A list holds every pod of the cluster.
+
+
+async def _until_one_fails(*steps: Coroutine) -> None:
+    # Both `gather` and a TaskGroup can swallow a cancel that comes just as a step fails.
+    tasks = [asyncio.create_task(step) for step in steps]
+    try:
+        ended, _running = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
+        for task in ended:
+            task.result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

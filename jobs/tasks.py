@@ -55,7 +55,7 @@ def admit() -> None:
 def estimate() -> None:
     global _estimate_not_before
     if time.monotonic() < _estimate_not_before or not _estimating.acquire(blocking=False):
-        return  # The sweep calls for it again.
+        return  # Housekeeping calls for it again.
     try:
         started = time.thread_time()
         changed = estimates.refresh()
@@ -78,7 +78,7 @@ def _pass_on(changed: list[str]) -> None:
 
 
 @shared_task
-def sweep(sent_at: str) -> None:
+def housekeeping(sent_at: str) -> None:
     health.beat(health.WORKER)
     steps = (
         partial(resend_lost, datetime.fromisoformat(sent_at)),
@@ -89,7 +89,7 @@ def sweep(sent_at: str) -> None:
         capacity.record,
     )
     for step in steps:
-        with logging_errors("A step of the sweep failed"):
+        with logging_errors("A step of housekeeping failed"):
             step()
     if Job.objects.filter(state=State.QUEUED).exists():
         admit()

@@ -28,7 +28,7 @@ class Watchdog:
         self.has_worked = True
 
     def is_stuck(self) -> bool:
-        """Return whether no task has ended here since the last call, and no worker answers the sweeps."""
+        """Return whether no task has ended here since the last call, and no worker answers the watcher."""
         has_worked, self.has_worked = self.has_worked, False
         return not has_worked and health.stopped_parts() == [health.WORKER]
 

@@ -42,5 +42,5 @@ def forget() -> None:
 
 
 def stopped_parts() -> list[str]:
-    # A worker beats when the watcher's sweep reaches it, so without a watcher both count as stopped.
+    # A worker beats when the watcher's call reaches it, so without a watcher both count as stopped.
     return [name for name in (WATCHER, WORKER) if not holds(name)]

@@ -39,7 +39,7 @@ def send(task: str, *args: str) -> None:
     try:
         current_app.send_task(f"jobs.tasks.{task}", args, retry=False, ignore_result=True)
     except OperationalError as error:
-        logger.warning("Could not queue %s, so the sweep will: %s", task, error)
+        logger.warning("Could not queue %s, so housekeeping will: %s", task, error)
 
 
 def enqueue(job_id: str) -> None:

@@ -63,7 +63,7 @@ class Watcher:
                 self.tasks.create_task(self.sampler.run())
                 self.tasks.create_task(repeat(running.RunningWatch().look, running.PAUSE_SECONDS))
                 self.tasks.create_task(repeat(self._tick, TICK_SECONDS))
-                self.tasks.create_task(repeat(self._sweep, health.BEAT_SECONDS))
+                self.tasks.create_task(repeat(self._call_housekeeping, health.BEAT_SECONDS))
                 self.tasks.create_task(repeat(self._tidy, TIDY_SECONDS))
         finally:
             await in_database(health.forget)
@@ -94,9 +94,9 @@ class Watcher:
         if await in_database(Job.objects.filter(state=State.QUEUED).exists):
             await in_database(send, "admit")
 
-    async def _sweep(self) -> None:
+    async def _call_housekeeping(self) -> None:
         await in_database(health.beat, health.WATCHER)
-        await in_database(send, "sweep", timezone.now().isoformat())
+        await in_database(send, "housekeeping", timezone.now().isoformat())
 
     async def _tidy(self) -> None:
         await in_database(send, "remove_unused_uploads")

@@ -21,7 +21,7 @@ spec:
           {{- include "trainshed.confined" . | nindent 10 }}
           resources: {{ toJson .Values.redis.resources }}
           env: {{- include "trainshed.password" (list $ "REDIS_PASSWORD") | nindent 12 }}
-          # It saves nothing: what it loses, the sweep sends again. Jobs may share its network, hence the password.
+          # It saves nothing: what it loses, housekeeping sends again. Jobs may share its network, hence the password.
           command: [redis-server, --save, "", --dir, /, --requirepass, $(REDIS_PASSWORD)]
           readinessProbe: {tcpSocket: {port: 6379}, periodSeconds: 3}
 ---

@@ -8,11 +8,11 @@ from jobs.models import health
     ("alive", "looks"),
     [
         ([health.WATCHER], [False, True]),
-        ([health.WATCHER, health.WORKER], [False, False]),  # Another worker takes the sweeps.
+        ([health.WATCHER, health.WORKER], [False, False]),  # Another worker does the housekeeping.
         ([], [False, False]),  # Nobody sends any.
     ],
 )
-def test_a_worker_is_stuck_once_it_stops_working_while_sweeps_go_unanswered(db, alive, looks):
+def test_a_worker_is_stuck_once_it_stops_working_while_the_watcher_goes_unanswered(db, alive, looks):
     for part in alive:
         health.beat(part)
     watchdog = Watchdog()

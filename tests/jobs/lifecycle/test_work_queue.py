@@ -40,11 +40,11 @@ def test_a_change_during_a_pass_is_answered_by_another_pass(job, sent):
     assert sent == [("reconcile", job.pk)]
 
 
-def test_the_sweep_sends_a_lost_message_again_but_not_a_late_one(job, sent):
-    sweep_sent_at = timezone.now()
+def test_housekeeping_sends_a_lost_message_again_but_not_a_late_one(job, sent):
+    sent_at = timezone.now()
     enqueue(job.pk)
     with later(600):
-        resend_lost(sweep_sent_at)
+        resend_lost(sent_at)
         assert sent == []
         resend_lost(timezone.now())
     assert sent == [("reconcile", job.pk)]

@@ -113,7 +113,7 @@ def test_capacity_is_stored_when_it_changes(db):
 
     make_pool("unseen")
     pool = make_pool("a", nodes=[make_node("n1"), make_node("n2")])
-    tasks.sweep(timezone.now().isoformat())
+    tasks.housekeeping(timezone.now().isoformat())
     assert CapacityChange.objects.count() == 1
     assert stored() == [("a", 16, False)]
     clusters.join(make_pool("b"), "a", None)

@@ -18,9 +18,11 @@ from jobs.lifecycle import idle, orphans, removal, stragglers, trial
 from jobs.lifecycle import reconcile as reconciler
 from jobs.lifecycle.nodes import testing
 from jobs.lifecycle.notifications import outbox
+from jobs.logs.curves import summary
 from jobs.models import Job, State, health
 from jobs.models.work_queue import enqueue, resend_lost, send
 from jobs.nodes import faults
+from jobs.sweeps import advance
 from jobs.usage.accounting import capacity
 from pools.models import Allocation, Pool
 
@@ -29,6 +31,8 @@ ESTIMATE_PAUSE_PER_COST = 20
 
 _admitting, _next_in_line = threading.Lock(), threading.Lock()
 _estimating, _estimate_not_before = threading.Lock(), 0.0
+_recording, _advancing_lock = threading.Lock(), threading.Lock()
+_advancing: dict[str, bool] = {}  # For each sweep that a thread advances, whether to do so again.
 _looking = threading.Semaphore(2)  # A look for a straggler keeps a thread for seconds.
 
 
@@ -87,12 +91,40 @@ def housekeeping(sent_at: str) -> None:
         testing.resend_unfinished,
         idle.apply_rules,
         capacity.record,
+        advance.advance_all,
+        record_metrics,
     )
     for step in steps:
         with logging_errors("A step of housekeeping failed"):
             step()
     if Job.objects.filter(state=State.QUEUED).exists():
         admit()
+
+
+@shared_task
+def record_metrics() -> None:
+    if _recording.acquire(blocking=False):  # Otherwise housekeeping calls for it again.
+        try:
+            summary.record_due_metrics()
+        finally:
+            _recording.release()
+
+
+@shared_task
+def advance_sweep(sweep_id: str) -> None:
+    """Many trials may end at once, and one more round serves them all."""
+    with _advancing_lock:
+        is_busy, _advancing[sweep_id] = sweep_id in _advancing, True
+    if is_busy:
+        return
+    while True:
+        with _advancing_lock:
+            if not _advancing[sweep_id]:
+                del _advancing[sweep_id]
+                return
+            _advancing[sweep_id] = False
+        with logging_errors("Sweep %s could not go on", sweep_id):
+            advance.advance(sweep_id)
 
 
 @shared_task

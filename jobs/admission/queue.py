@@ -12,7 +12,7 @@ from accounts.models import Workspace
 from jobs.admission import history, loading
 from jobs.admission.allocator import Allocator
 from jobs.admission.scheduler import Request, Shape, Snapshot, Terms, Turn
-from jobs.models import Job, State, Why, because
+from jobs.models import HELD, Job, State, Why, because
 from jobs.nodes.faults import avoided_by_owners
 from jobs.planning import JobSpec, Plan, ResolvedSpec, make_plan, require
 from jobs.planning.demands import plan_to_demands
@@ -41,7 +41,7 @@ def waiting_jobs() -> QuerySet[Job]:
     due = Q(not_before=None) | Q(not_before__lte=timezone.now())
     jobs = Job.objects.filter(due, ~Exists(admitted), state=State.QUEUED, stop_requested_at=None, refusal="")
     in_line = ~Q(reason_code=Why.QUOTA_FULL) | Q(reason_args__has_key="short_of")
-    return jobs.filter(in_line).order_by("created_at", "pk")
+    return jobs.filter(in_line).exclude(reason_code__in=HELD).order_by("created_at", "pk")
 
 
 @dataclass

@@ -7,9 +7,10 @@ from jobs.admission import loading
 from jobs.files.output import moved_outputs
 from jobs.lifecycle.decide import Clock
 from jobs.lifecycle.drivers.kubernetes import TIMEOUT_SECONDS
+from jobs.lifecycle.holds import review_hold
 from jobs.lifecycle.notifications.outbox import notify, notify_of_stop
 from jobs.lifecycle.unit_of_work import UnitOfWork
-from jobs.models import Attempt, EventType, Instance, Job, Phase, Reason, State, Why, because
+from jobs.models import HELD, Attempt, EventType, Instance, Job, Phase, Reason, State, Why, because
 from jobs.models.work_queue import enqueue_admission
 from jobs.planning import Invalid, ResolvedSpec, make_plan
 from jobs.submission.preflight import prepare_attempt, quota
@@ -31,6 +32,8 @@ def reconcile_queued(job: Job, attempt: Attempt, clock: Clock, work: UnitOfWork)
     elif job.refusal:
         _end(job, attempt, State.FAILED, because(Why.INVALID, message=job.refusal), clock.now)
         work.also(lambda: notify(job, EventType.FAILED))
+    elif job.reason_code in HELD:
+        _hold(job, attempt, clock, work)
     elif held.exists():
         _start(job, attempt, clock.now, work)
     elif clock.passed(job.not_before, 0):
@@ -39,6 +42,18 @@ def reconcile_queued(job: Job, attempt: Attempt, clock: Clock, work: UnitOfWork)
         if job.reason_code != Why.QUOTA_FULL:
             work.also(enqueue_admission)
     work.save()
+
+
+def _hold(job: Job, attempt: Attempt, clock: Clock, work: UnitOfWork) -> None:
+    why = review_hold(job, work)
+    if why is None:
+        job.why, job.not_before = because(Why.QUEUED), clock.now  # Its wait for resources starts here.
+        work.also(enqueue_admission)
+    elif why.code in HELD:
+        job.why = why
+    else:
+        _end(job, attempt, State.STOPPED, why, clock.now)
+        work.also(lambda: notify_of_stop(job))
 
 
 def _end(job: Job, attempt: Attempt, state: State, why: Reason, now: datetime) -> None:

@@ -5,10 +5,12 @@ from django.utils import timezone
 from jobs.lifecycle.actions import Action
 from jobs.lifecycle.attempt_pools import AttemptPools
 from jobs.lifecycle.decide import Clock
+from jobs.lifecycle.holds import pass_on_end
 from jobs.lifecycle.phases import Phases
 from jobs.lifecycle.queued import reconcile_queued
 from jobs.lifecycle.removal import remove_job, remove_late_pods
 from jobs.lifecycle.unit_of_work import UnitOfWork
+from jobs.logs.curves.summary import request_metrics
 from jobs.models import Attempt, Job, Phase
 from jobs.models.work_queue import claim
 
@@ -28,6 +30,9 @@ def reconcile(job_id: str) -> None:
             reconcile_queued(job, attempt, clock, work)
         if attempt.phase not in (Phase.QUEUED, Phase.RELEASED):
             reconcile_admitted(attempt, clock, work)
+        if job.finished and attempt.is_over:
+            request_metrics(job)
+            pass_on_end(job)
         if job.delete_requested_at and job.finished and attempt.phase == Phase.RELEASED:
             remove_job(job)
         claimed.wake_at = clock.wake_at

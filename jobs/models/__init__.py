@@ -2,6 +2,7 @@
 
 from jobs.models.accounting import CapacityChange, IdleTime
 from jobs.models.attempt import Attempt, Instance
+from jobs.models.dependency import Dependency
 from jobs.models.event import Event
 from jobs.models.files import GitToken, Upload
 from jobs.models.health import Heartbeat
@@ -18,6 +19,8 @@ from jobs.models.states import (
     State,
     Step,
 )
+from jobs.models.sweep import Sweep, Trial
 from jobs.models.template import JobTemplate
+from jobs.models.tracking import Label, Metric, Parameter
 from jobs.models.usage import UsageSummary
-from jobs.models.why import Category, Why
+from jobs.models.why import HELD, NEVER_RAN, Category, Why

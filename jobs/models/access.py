@@ -4,19 +4,23 @@ from django.db.models import QuerySet
 
 from accounts.access import Role, may_change_own, role_in, workspaces_for
 from accounts.models import User
-from jobs.models import Job
+from jobs.models import Job, Sweep
 
 
 def visible_jobs(user: User) -> QuerySet[Job]:
     return Job.objects.filter(workspace__in=workspaces_for(user), delete_requested_at=None)
 
 
+def visible_sweeps(user: User) -> QuerySet[Sweep]:
+    return Sweep.objects.filter(workspace__in=workspaces_for(user), delete_requested_at=None)
+
+
 def may_administer(user: User, job: Job) -> bool:
     return role_in(user, job.workspace_id) == Role.ADMIN
 
 
-def may_change(user: User, job: Job) -> bool:
-    """Return whether the user may stop, release and delete the job."""
+def may_change(user: User, job: Job | Sweep) -> bool:
+    """Return whether the user may stop, release and delete it."""
     return may_change_own(user, job.workspace_id, job.owner_id)
 
 

@@ -78,6 +78,11 @@ class Attempt(Explained):
     def released_at(self) -> datetime | None:
         return self.entered(Phase.RELEASED)
 
+    @property
+    def is_over(self) -> bool:
+        """Whether its commands have ended and its logs are in."""
+        return self.retry is not None or self.phase == Phase.RELEASED
+
     def enter(self, phase: Phase, now: datetime) -> None:
         self.phase, self.phase_times = phase, self.phase_times | {phase: now.isoformat()}
 

@@ -62,6 +62,7 @@ class Job(Explained, Leased):
     finished_at = models.DateTimeField(null=True, blank=True)
     hung_since = models.DateTimeField(null=True, blank=True)
     retained_until = models.DateTimeField(null=True, blank=True)  # Set only while containers are kept.
+    metrics_due_at = models.DateTimeField(null=True, blank=True)  # Set until its last values are stored.
 
     # The reconciler's work queue: see jobs.models.work_queue.
     enqueued_at = models.DateTimeField(null=True, blank=True, db_index=True)
@@ -76,6 +77,11 @@ class Job(Explained, Leased):
             models.Index(fields=["owner", "-created_at"]),
             models.Index(fields=["kind", "-created_at"]),
             models.Index(fields=["finished_at"], condition=models.Q(state="failed"), name="failed_jobs"),
+            models.Index(
+                fields=["-metrics_due_at"],
+                condition=models.Q(metrics_due_at__isnull=False),
+                name="metrics_due",
+            ),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -111,6 +117,11 @@ class Job(Explained, Leased):
     @property
     def finished(self) -> bool:
         return self.state in FINAL_STATES
+
+    @property
+    def output_name(self) -> str:
+        """The name of its output folder, which is that of the first job to use it."""
+        return self.spec.get("continues") or self.pk
 
     @property
     def unit(self) -> str:

@@ -141,6 +141,24 @@ class Why(StrEnum):
         Category.WARNING,
     )
 
+    # A job that comes after others, and a sweep's trial.
+    AWAITS_SUCCESS = "awaits_success", _("Waiting for %(job)s to succeed. It holds nothing meanwhile.")
+    AWAITS_FAILURE = "awaits_failure", _("It runs only if %(job)s fails, and holds nothing meanwhile.")
+    AWAITS_END = "awaits_end", _("Waiting for %(job)s to end. It holds nothing meanwhile.")
+    AWAITS_SWEEP = "awaits_sweep", _("Waiting for its turn in the sweep.")
+    EARLIER_FAILED = "earlier_failed", _("It did not run, because %(job)s failed."), Category.WARNING
+    EARLIER_STOPPED = "earlier_stopped", _("It did not run, because %(job)s was stopped."), Category.WARNING
+    EARLIER_DELETED = "earlier_deleted", _("It did not run, because %(job)s was deleted."), Category.WARNING
+    EARLIER_SUCCEEDED = "earlier_succeeded", _("It did not run, because %(job)s succeeded.")
+    LABELS_CHANGED = "labels_changed", _("%(user)s changed the labels.")
+    SWEEP_STOPPED = "sweep_stopped", _("%(user)s stopped the sweep.")
+    SWEEP_REFUSED = "sweep_refused", _("The sweep could make no more trials: %(message)s"), Category.WARNING
+    BEHIND = (
+        "behind",
+        _("Stopped early: at step %(x)s its %(metric)s was %(value)s, in place %(place)s of %(count)s."),
+    )
+    DIVERGED = "diverged", _("Stopped early: its %(metric)s is no longer a finite number.")
+
     # Why a job that ran is queued again.
     PREEMPTED_FOR_QUOTA = (
         "preempted_for_quota",
@@ -420,3 +438,8 @@ class Why(StrEnum):
         _("The last loss that the job reported is not a number (%(detail)s)."),
         Category.PROGRAM,
     )
+
+
+# A queued job with one of these is not in line yet.
+HELD = (Why.AWAITS_SUCCESS, Why.AWAITS_FAILURE, Why.AWAITS_END, Why.AWAITS_SWEEP)
+NEVER_RAN = (Why.EARLIER_FAILED, Why.EARLIER_STOPPED, Why.EARLIER_DELETED, Why.EARLIER_SUCCEEDED)

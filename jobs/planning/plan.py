@@ -63,6 +63,14 @@ class Origin(BaseModel):
     ca_certificates: str = ""  # Private authorities to trust, as entries of a bundle.
 
 
+class Input(BaseModel):
+    """The output folder of a job that this one comes after."""
+
+    job: str
+    storage: str = ""  # Empty if it is among the local pool's own outputs.
+    path: str
+
+
 class ResolvedSpec(BaseModel):
     """Stored at admission, so that a later edit of a pool changes no running job. It holds no secrets."""
 
@@ -76,6 +84,7 @@ class ResolvedSpec(BaseModel):
     federation_network: Literal["pod", "host"] = "pod"
     placements: dict[str, Placement] = {}
     origins: dict[str, Origin] = {}  # By pool.
+    inputs: dict[str, list[Input]] = {}  # By pool.
     local_outputs: str = ""  # Where the local pool keeps the output of jobs that name no storage for it.
     commits: dict[str, str] = {}  # By pool: the git commit that an earlier attempt ran.
 

@@ -11,13 +11,26 @@ from django.utils.translation import gettext as _
 
 from accounts import audit
 from accounts.models import User
-from jobs.models import ACTIVE_STATES, Attempt, DeletedJob, Job, Phase, Reason, State, Why, because
+from jobs.models import (
+    ACTIVE_STATES,
+    HELD,
+    Attempt,
+    DeletedJob,
+    Job,
+    Label,
+    Phase,
+    Reason,
+    State,
+    Why,
+    because,
+)
 from jobs.models.access import may_administer, may_change, visible_jobs
 from jobs.models.timeline import announce, timeline_event
 from jobs.models.work_queue import enqueue, enqueue_admission
 from jobs.planning import Finding, Invalid, invalid
 from jobs.planning.plan import JOB_ID_PATTERN, new_job_id, next_job_id
-from jobs.planning.spec import FORMAT_VERSION
+from jobs.planning.spec import parse
+from jobs.submission.creation import create_jobs
 from jobs.submission.preflight import PreflightResult, check
 from pools.validators import PRIORITIES
 
@@ -40,8 +53,7 @@ def submit(
     """
     if job_id and not re.fullmatch(JOB_ID_PATTERN, job_id):
         raise invalid("", _("This is not a job ID."))
-    if len(idempotency_key) > LONGEST_KEY or not idempotency_key.isprintable():
-        raise invalid("", _("An idempotency key is up to %(limit)d printable characters."), limit=LONGEST_KEY)
+    check_key(idempotency_key)
     may_be_repeated = bool(job_id or idempotency_key)
     job_id = usable_job_id(job_id) if job_id else new_job_id()
     if may_be_repeated and (earlier := _submitted_earlier(user, job_id, idempotency_key)):
@@ -58,6 +70,11 @@ def submit(
         if earlier := _submitted_earlier(user, job_id, idempotency_key):
             return earlier
         raise invalid("", _("This job ID is taken. Open the form again.")) from None
+
+
+def check_key(idempotency_key: str) -> None:
+    if len(idempotency_key) > LONGEST_KEY or not idempotency_key.isprintable():
+        raise invalid("", _("An idempotency key is up to %(limit)d printable characters."), limit=LONGEST_KEY)
 
 
 def usable_job_id(job_id: str) -> str:
@@ -120,10 +137,40 @@ def release(user: User, job: Job) -> None:
 def delete(user: User, job: Job) -> None:
     """Hide the job at once. Its record and logs go when nothing of it runs any more."""
     _require(may_change(user, job))
-    _request(job, "stop_requested_at")
-    if _request(job, "delete_requested_at", also={"idempotency_key": ""}):
-        DeletedJob.objects.create(pk=job.pk)
+    if request_deletion(job):
         audit.record(user, "job.delete", job, job.workspace)
+
+
+@transaction.atomic
+def request_deletion(job: Job) -> bool:
+    _request(job, "stop_requested_at")
+    if is_new := _request(job, "delete_requested_at", also={"idempotency_key": ""}):
+        DeletedJob.objects.create(pk=job.pk)
+    return is_new
+
+
+@transaction.atomic
+def request_stop(job: Job, why: Reason) -> bool:
+    """Have the job stopped for a reason of Trainshed's own, unless it is ending anyway."""
+    return _request(job, "stop_requested_at", {"stop_reason": why.stored}, state__in=ACTIVE_STATES)
+
+
+@transaction.atomic
+def set_labels(user: User, job: Job, labels: object) -> None:
+    _require(may_change(user, job))
+    row = Job.objects.filter(pk=job.pk)
+    before = row.select_for_update(no_key=True).values_list("spec", flat=True).get()
+    new = parse(before | {"labels": labels}).labels
+    if changes := audit.differences({"labels": before.get("labels")}, {"labels": new}):
+        job.spec = {
+            name: value for name, value in (before | {"labels": new}).items() if name != "labels" or new
+        }
+        row.update(spec=job.spec)
+        job.labels.all().delete()
+        Label.objects.bulk_create(Label.rows(job.pk, new))
+        timeline_event(job, because(Why.LABELS_CHANGED, user=user.username)).save()
+        audit.record(user, "job.update", job, job.workspace, changes=changes)
+        announce(job)
 
 
 @transaction.atomic
@@ -161,27 +208,13 @@ def _submitted_earlier(user: User, job_id: str, idempotency_key: str) -> Job | N
 
 def _create(user: User, report: PreflightResult, idempotency_key: str) -> Job:
     assert report.spec and report.plan and report.workspace
-    spec, plan = report.spec, report.plan
-    job = Job.objects.create(
-        id=plan.resolved.job_id,
-        name=spec.name,
-        kind=spec.kind,
-        workspace=report.workspace,
-        owner=user,
-        spec=spec.stored(),
-        spec_version=FORMAT_VERSION,
-        secrets=spec.secret_env,
-        idempotency_key=idempotency_key,
-        instance_count=len(plan.instances),
-        cards=sum(each.size.accelerators for each in plan.instances),
-        priority=spec.priority,
-        reason_code=Why.QUEUED,
-    )
-    job.pools.add(*report.pools)
-    Attempt.objects.create(job=job)
-    timeline_event(job, because(Why.SUBMITTED, user=user.username), State.QUEUED).save()
+    specs = {report.plan.resolved.job_id: report.spec}
+    [job] = create_jobs(user, report.workspace, report.plan, report.pools, specs, None, idempotency_key)
     audit.record(user, "job.submit", job, job.workspace)
-    enqueue_admission()
+    if job.reason_code in HELD:
+        enqueue(job.pk)
+    else:
+        enqueue_admission()
     announce(job)
     return job
 

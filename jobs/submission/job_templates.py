@@ -37,7 +37,7 @@ def save_template(
         raise invalid("name", _("A template has this name. Choose another, or ask to replace it."))
     template = namesake or JobTemplate(workspace=job.workspace, owner=user)
     template.name, template.description = name, description
-    template.spec = {field: value for field, value in job.spec.items() if field != "continues"}
+    template.spec = {field: value for field, value in job.spec.items() if field not in ("continues", "after")}
     template.spec_version = job.spec_version
     template.save()
     audit.record(user, "template.save", template, job.workspace)

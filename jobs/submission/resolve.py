@@ -8,6 +8,7 @@ from jobs.files.origins import origins
 from jobs.files.output import local_outputs
 from jobs.models import Job
 from jobs.planning import JobSpec, ResolvedSpec
+from jobs.submission.dependencies import inputs_of
 from pools import capacity
 from pools.capacity.ascend_labels import implied_selector
 from pools.capacity.runtimes import may_drop_output
@@ -23,12 +24,14 @@ def resolve(
     """Return the spec with the present settings, unchecked. Its `pools` are read unless given."""
     names = [task.pool for task in spec.tasks]
     pools = list(pools or Pool.objects.filter(name__in=names).select_related("profile"))
+    snapshots = {pool.name: snapshot_with_nodes(pool, workspace) for pool in pools}
     return ResolvedSpec(
         job_id=job_id,
         attempt=attempt,
         installation=installation_id(),
         spec=spec.without_secrets(),
-        pools={pool.name: snapshot_with_nodes(pool, workspace) for pool in pools},
+        pools=snapshots,
+        inputs=inputs_of(spec, workspace, job_id, pools, snapshots),
         origins=origins(spec, {pool.name: pool for pool in pools}, workspace),
         local_outputs=str(local_outputs()),
         workspace_env=workspace.env,

@@ -13,6 +13,7 @@ from jobs.logs.diagnosis.report import report_for
 from jobs.logs.retention import has_expired
 from jobs.models import Attempt, Instance, Job, Reason, State, Why
 from jobs.planning import KINDS
+from jobs.planning.spec.values import as_text, label_texts
 from jobs.stacks.processes import Part
 from jobs.stacks.report import load_report
 from jobs.web.pages import wording
@@ -26,6 +27,11 @@ register.filter("basis_label", wording.describe_basis)
 register.filter("code_origin", wording.describe_code)
 register.filter("policies", wording.describe_policies)
 register.filter("variable_lines", format_lines)
+register.filter("label_texts", label_texts)
+register.filter("figure", wording.describe_figure)
+register.filter("search", wording.describe_search)
+register.filter("early_stopping", wording.describe_early_stopping)
+register.filter("as_text", as_text)
 
 
 @register.inclusion_tag("parts/field.html", name="input")

@@ -34,6 +34,7 @@ def sections(request: HttpRequest) -> dict[str, list[SidebarLink]]:
         "": [
             (_("Overview"), "layout-dashboard", "home"),
             (_("Jobs"), "player-play", "jobs:list"),
+            (_("Sweeps"), "adjustments-horizontal", "jobs:sweeps"),
             (_("Templates"), "template", "jobs:templates"),
         ],
         _("Resources"): [

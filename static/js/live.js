@@ -56,7 +56,7 @@ function inUse(region) {
     document.hidden ||
     document.querySelector("dialog[open]") ||
     region.matches(".htmx-request") ||
-    region.querySelector(".dropdown-menu.show, :is(a, button):active, :is(input, select, textarea):focus") ||
+    region.querySelector(".dropdown-menu.show, :is(a, button):active, :is(input:not([data-selects]), select, textarea):focus, [data-selects]:active") ||
     (!selection.isCollapsed && region.contains(selection.anchorNode))
   );
 }
@@ -99,6 +99,14 @@ setInterval(() => {
   for (const part of document.querySelectorAll("[data-ages]")) stale.add(part.closest("[data-live]"));
   refreshStale();
 }, AGING_MS);
+
+// A wide table stays where it was scrolled to.
+const wideTables = (region) => [...region.querySelectorAll(".table-responsive")];
+let scrolled = [];
+document.addEventListener("htmx:beforeSwap", ({ target }) => (scrolled = wideTables(target).map((table) => table.scrollLeft)));
+document.addEventListener("htmx:afterSwap", ({ target }) => {
+  if (target.dataset.live) wideTables(target).forEach((table, index) => (table.scrollLeft = scrolled[index] ?? 0));
+});
 
 // htmx gives the focus back only to elements that have an id.
 let focusedLink;

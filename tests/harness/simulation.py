@@ -10,8 +10,9 @@ from django.utils import timezone
 
 from jobs import tasks
 from jobs.admission import admitter
-from jobs.models import Instance, Job, health
+from jobs.models import Instance, Job, Sweep, health
 from jobs.submission import actions
+from jobs.sweeps import advance
 from pools import connection
 from pools.capacity import clusters
 from pools.models import Pool
@@ -98,6 +99,8 @@ class Simulation:
             server.run_kubelets()
         self._watch()
         tasks._pass_on(admitter.admit())
+        for sweep_id in Sweep.objects.filter(finished_at=None).values_list("pk", flat=True):
+            advance.advance(sweep_id)
         due = Job.objects.filter(Q(enqueued_at__isnull=False) | Q(wake_at__lte=timezone.now()))
         job_ids = list(due.order_by("created_at").values_list("pk", flat=True))
         due.update(enqueued_at=timezone.now())

@@ -1,5 +1,6 @@
 """Delivers notices. The database holds each until it is sent, so a failure only delays it."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 
@@ -15,7 +16,8 @@ from core.languages import in_every_language, in_readers_language
 from core.resilience import logging_errors
 from jobs.lifecycle.notifications import services
 from jobs.logs.diagnosis import diagnose
-from jobs.models import EventType, Job, Notice, Reason, Subscription, Why, work_queue
+from jobs.models import EventType, Job, Notice, Reason, State, Subscription, Sweep, Trial, Why, work_queue
+from jobs.planning.spec.values import as_text
 from pools.models import Pool
 
 MAX_TRIES = 6
@@ -26,12 +28,33 @@ MAX_CAUSE_LENGTH = 1000
 def notify(job: Job, event: EventType, why: Reason | None = None) -> None:
     """Queue the owner's notices. Call this in the change's own transaction, so that none is lost."""
     with logging_errors("The notices of job %s could not be written", job.pk), transaction.atomic():
-        _queue_notices(job, event, why)
+        if _is_news(job, event):
+            _queue_notices(job, event, lambda: {"title": title(job, event), "body": body(job, event, why)})
+
+
+def notify_of_sweep(sweep: Sweep, best: Trial | None) -> None:
+    """Queue the one notice of a sweep's end. It is kept with one of the trials."""
+
+    def compose() -> dict[str, str]:
+        counts = {"good": sweep.trials.filter(result=State.SUCCEEDED).count(), "all": sweep.trials.count()}
+        lines = [_("%(good)d of %(all)d trials succeeded.") % counts]
+        if best:
+            values = ", ".join(f"{name}={as_text(value)}" for name, value in sorted(best.parameters.items()))
+            lines.append(f"{sweep.settings.metric} {best.score:.6g}: {values}")
+        return {
+            "title": _("Sweep ended: %(name)s") % {"name": " ".join(sweep.name.split())},
+            "body": "\n".join([*lines, settings.PUBLIC_URL + sweep.get_absolute_url()]),
+        }
+
+    with logging_errors("The notices of sweep %s could not be written", sweep.pk), transaction.atomic():
+        if job := Job.objects.filter(trial__sweep=sweep, delete_requested_at=None).first():
+            _queue_notices(job, EventType.FINISHED, compose)
 
 
 def notify_of_stop(job: Job) -> None:
-    """Tell the owner if someone else has stopped the job and said why."""
-    if job.why.code is Why.STOPPED_BY and job.why.args["user"] != job.owner.username:
+    """Tell the owner if someone else has stopped the job and said why, or if a chain broke before it."""
+    by_another = job.why.code is Why.STOPPED_BY and job.why.args["user"] != job.owner.username
+    if by_another or (job.why.code is Why.EARLIER_FAILED and not Trial.objects.filter(job=job).exists()):
         notify(job, EventType.PREEMPTED)
 
 
@@ -57,12 +80,22 @@ def notify_admins(pool: Pool, node: str, reason: str) -> None:
         transaction.on_commit(partial(work_queue.send, "deliver_notice", str(notice.pk)))
 
 
-def _queue_notices(job: Job, event: EventType, why: Reason | None) -> None:
+def _is_news(job: Job, event: EventType) -> bool:
+    """Of a sweep's results, only its first failure is. `notify_of_sweep` sums up the rest."""
+    if event not in (EventType.FINISHED, EventType.FAILED) or not (
+        trial := Trial.objects.filter(job=job).first()
+    ):
+        return True
+    told = Notice.objects.filter(job__trial__sweep=trial.sweep_id, occasion=event)
+    return event == EventType.FAILED and not told.exists()
+
+
+def _queue_notices(job: Job, event: EventType, compose: Callable[[], dict[str, str]]) -> None:
     subscriptions = list(job.owner.subscriptions.filter(occasion=event))
     if not subscriptions:
         return
     with translation.override(job.owner.language or settings.LANGUAGE_CODE):
-        message = {"title": title(job, event), "body": body(job, event, why)}
+        message = compose()
     for subscription in subscriptions:
         key = {"attempt": job.attempt_number, "occasion": event, "channel_id": subscription.channel_id}
         notice, _created = job.notices.get_or_create(**key, defaults=message)

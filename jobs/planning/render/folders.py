@@ -8,12 +8,12 @@ from jobs.planning.render.objects import Manifest
 from jobs.planning.render.storage import (
     LINKS,
     LINKS_VOLUME,
-    all_mounts,
     is_link,
     is_read_only,
     linked_folder,
     mount_of_storage,
     output_name,
+    pod_mounts,
     storage_to_volume,
 )
 from jobs.planning.render.tools import init_container
@@ -62,7 +62,7 @@ def checking_containers(plan: Plan, instance: InstancePlan) -> list[Manifest]:
     This takes the whole volume too, so it must never run in the job's own image.
     """
     pool, task = plan.resolved.pools[instance.pool], plan.spec.task_in(instance.pool)
-    used = {mount.storage for mount in all_mounts(pool, task)}
+    used = {mount.storage for mount in pod_mounts(plan.resolved, pool.name)}
     if task.code and task.code.source == "volume":
         used.add(task.code.storage)
     folders = {name: each.folder for name, each in pool.storage.items() if name in used and each.folder}
@@ -97,7 +97,7 @@ def folder_containers(plan: Plan, instance: InstancePlan) -> list[Manifest]:
 
 def _folder_steps(plan: Plan, pool_name: str) -> Iterator[Step]:
     pool, task = plan.resolved.pools[pool_name], plan.spec.task_in(pool_name)
-    for mount in all_mounts(pool, task):
+    for mount in pod_mounts(plan.resolved, pool_name):
         storage, writes = pool.storage[mount.storage], not is_read_only(pool, mount)
         # A mounted bucket has no owners, and pre-flight has looked into it. Only a link needs its target.
         if storage.type == "bucket":

@@ -10,13 +10,13 @@ from functools import partial
 from hashlib import sha256
 from pathlib import PurePosixPath
 
-from jobs.planning.plan import Plan, ResolvedSpec
+from jobs.planning.plan import Input, Plan, ResolvedSpec
 from jobs.planning.render.objects import Manifest, filled
 from jobs.planning.spec import Mount, Task
 from pools.snapshot import PoolSnapshot
 from pools.validators import DNS_LABEL
 
-OUTPUT_MOUNT = "/job/output"
+OUTPUT_MOUNT, INPUTS = "/job/output", "/job/input"
 LINKS, LINKS_VOLUME = "/mnt", "links"
 LINKED = "/job/storage"  # Where the links lead.
 VOLUME_NAME = re.compile(DNS_LABEL)
@@ -41,6 +41,35 @@ def output_mount(pool: PoolSnapshot, task: Task) -> Mount | None:
 def all_mounts(pool: PoolSnapshot, task: Task) -> list[Mount]:
     mount = output_mount(pool, task)
     return task.mounts if mount is None or mount in task.mounts else [*task.mounts, mount]
+
+
+def pod_mounts(resolved: ResolvedSpec, pool_name: str) -> list[Mount]:
+    """Return a task's own mounts, its output's, and those of its inputs."""
+    pool = resolved.pools[pool_name]
+    inputs = [input_mount(pool, each) for each in resolved.inputs.get(pool_name, [])]
+    return [*all_mounts(pool, resolved.spec.task_in(pool_name)), *inputs]
+
+
+def input_mount(pool: PoolSnapshot, given: Input) -> Mount:
+    sub_path = "" if pool.storage[given.storage].folder else given.path
+    return Mount(storage=given.storage, sub_path=sub_path, path=f"{INPUTS}/{given.job}", read_only=True)
+
+
+def input_dir(resolved: ResolvedSpec, pool_name: str, given: Input) -> str:
+    pool = resolved.pools[pool_name]
+    if pool.local:
+        top = pool.storage[given.storage].path if given.storage else resolved.local_outputs
+        return str(PurePosixPath(top, given.path))
+    mount = input_mount(pool, given)
+    return str(mount.path / PurePosixPath(given.path).relative_to(mount.sub_path))
+
+
+def input_variables(resolved: ResolvedSpec, pool: str) -> dict[str, str]:
+    """Return $INPUT_DIR_1 and so on, by the place in `after`. $INPUT_DIR is the first job's too."""
+    folders = {each.job: input_dir(resolved, pool, each) for each in resolved.inputs.get(pool, [])}
+    numbered = enumerate(resolved.spec.after, 1)
+    variables = {f"INPUT_DIR_{number}": folders[each.job] for number, each in numbered if each.job in folders}
+    return variables | ({"INPUT_DIR": variables["INPUT_DIR_1"]} if "INPUT_DIR_1" in variables else {})
 
 
 def output_name(resolved: ResolvedSpec) -> str:
@@ -113,7 +142,7 @@ def is_read_only(pool: PoolSnapshot, mount: Mount) -> bool:
 
 def storage_patch(plan: Plan, pool_name: str) -> Manifest:
     pool = plan.resolved.pools[pool_name]
-    mounts = all_mounts(pool, plan.spec.task_in(pool_name))
+    mounts = pod_mounts(plan.resolved, pool_name)
     volumes = {each["name"]: each for each in (storage_to_volume(pool, mount.storage) for mount in mounts)}
     volume_mounts = list(
         {each["mountPath"]: each for each in map(partial(volume_mount, pool), mounts)}.values()

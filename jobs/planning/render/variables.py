@@ -9,7 +9,7 @@ from jobs.planning.render.devices import chooses_devices, hiding_variables
 from jobs.planning.render.files import WRAPPER, picks_interface
 from jobs.planning.render.labels import GATED
 from jobs.planning.render.objects import Manifest, annotation_path, literal
-from jobs.planning.render.storage import output_dir
+from jobs.planning.render.storage import input_variables, output_dir
 from jobs.runtime import script
 
 FEW_INSTANCES = 16
@@ -55,6 +55,7 @@ def injected(plan: Plan, instance: InstancePlan) -> Variables:
         "TRAINSHED_ATTEMPT": str(resolved.attempt),
         "TRAINSHED_RANK": str(instance.rank),
         **({"OUTPUT_DIR": output} if output else {}),
+        **input_variables(resolved, instance.pool),
         **hiding_variables(resolved.pools[instance.pool], instance.size.accelerators),
         **({} if instance.size.accelerators else profile.env_without_cards),
         **instance.env,
@@ -63,7 +64,12 @@ def injected(plan: Plan, instance: InstancePlan) -> Variables:
 
 def chosen(resolved: ResolvedSpec, pool: str) -> Layer:
     spec = resolved.spec
-    return {**spec.env, **dict.fromkeys(spec.secret_env), **spec.task_in(pool).env}
+    return {
+        **spec.env,
+        **dict.fromkeys(spec.secret_env),
+        **spec.task_in(pool).env,
+        **spec.parameter_variables,
+    }
 
 
 def secret_names(plan: Plan, pool: str) -> list[str]:

@@ -3,6 +3,7 @@
 from jobs.planning.spec.parsing import parse
 from jobs.planning.spec.schema import (
     FORMAT_VERSION,
+    After,
     Code,
     JobSpec,
     Location,

@@ -1,17 +1,21 @@
 """From untrusted data to a JobSpec, or to findings in the reader's language."""
 
+from typing import TypeVar
+
 from django.utils.translation import gettext_lazy as _
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from core.variables import MAX_SET_BYTES, TOO_MANY_BYTES, size_of
 from jobs.planning.findings import Finding, Invalid, error, invalid
 from jobs.planning.spec.schema import JobSpec
 
+Model = TypeVar("Model", bound=BaseModel)
 MAX_FINDINGS = 100
 REQUIRED = _("This field is required.")
 NOT_VALID = _("This value is not valid.")
 WHOLE_NUMBER = _("Enter a whole number.")
+NUMBER = _("Enter a number.")
 YES_OR_NO = _("Enter true or false.")
 MAPPING = _("This must be a mapping of names to values.")
 MESSAGES = {
@@ -22,6 +26,10 @@ MESSAGES = {
     "int_type": WHOLE_NUMBER,
     "int_parsing": WHOLE_NUMBER,
     "int_from_float": WHOLE_NUMBER,
+    "float_type": NUMBER,
+    "float_parsing": NUMBER,
+    "finite_number": NUMBER,
+    "greater_than": _("Enter more than %(gt)s."),
     "bool_type": YES_OR_NO,
     "bool_parsing": YES_OR_NO,
     "dict_type": MAPPING,
@@ -38,12 +46,17 @@ MESSAGES = {
 }
 
 
-def parse(data: object) -> JobSpec:
+def validate(model: type[Model], data: object) -> Model:
     try:
-        spec = JobSpec.model_validate(data)
+        return model.model_validate(data)
     except ValidationError as failure:
         raise Invalid(map(to_finding, failure.errors()[:MAX_FINDINGS])) from None
-    if any(size_of(spec.env | spec.secret_env | task.env) > MAX_SET_BYTES for task in spec.tasks):
+
+
+def parse(data: object) -> JobSpec:
+    spec = validate(JobSpec, data)
+    shared = spec.env | spec.secret_env | spec.parameters
+    if any(size_of(shared | task.env) > MAX_SET_BYTES for task in spec.tasks):
         raise invalid("env", str(TOO_MANY_BYTES), limit=MAX_SET_BYTES // 1024)
     return spec
 

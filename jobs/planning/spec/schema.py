@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal, Self
 
 from django.utils.translation import gettext as _
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from jobs.planning.spec import values as v
 from pools.sizes import Size, parse_bytes, parse_cpu
@@ -130,12 +130,32 @@ class Silence(Part):
     restart: bool = False
 
 
+class After(Part):
+    """A job to wait for. `ID` and `ID:ended` are short for it."""
+
+    job: v.Name = Field(min_length=1)
+    when: Annotated[Literal["succeeded", "failed", "ended"], v.Lower] = "succeeded"
+
+    @property
+    def short(self) -> str:
+        return self.job if self.when == "succeeded" else f"{self.job}:{self.when}"
+
+
+def spelt_out(after: Any) -> Any:
+    if not isinstance(after, str | int):
+        return after
+    job, colon, when = str(after).partition(":")
+    return {"job": job, "when": when if colon else None}
+
+
 class JobSpec(Part):
     name: v.Word = Field(min_length=1, max_length=200)
     description: v.Text = Field("", max_length=4000)
     kind: v.Name = Field(min_length=1)
     workspace: v.Name = ""
     federation: v.Name = ""
+    labels: v.Labels = Field({}, description="To find the job by. A value may be empty.")
+    parameters: v.Parameters = Field({}, description="Variables that the job list and comparisons show.")
     env: v.Variables = {}
     secret_env: v.Secrets = Field({}, description="Values are taken once, and read back as null.")
     tasks: list[Task] = Field(min_length=1, max_length=32)
@@ -159,7 +179,14 @@ class JobSpec(Part):
     silence: Silence | None = None
     node_test: bool = Field(False, description="Test the job's nodes before its command starts.")
     continues: v.Name = Field("", description="The ID of the job whose output folder this one uses.")
+    after: list[Annotated[After, BeforeValidator(spelt_out, json_schema_input_type=After | str)]] = Field(
+        [], max_length=32, description="The job waits for all of these, and gets their output folders."
+    )
     curves: list[v.Word] = Field([], max_length=16, description="Further log keys to plot.")
+
+    @property
+    def parameter_variables(self) -> dict[str, str]:
+        return {name: v.as_text(value) for name, value in self.parameters.items()}
 
     def without_secrets(self) -> "JobSpec":
         return self.model_copy(update={"secret_env": dict.fromkeys(self.secret_env)})
@@ -169,7 +196,7 @@ class JobSpec(Part):
         data = self.without_secrets().model_dump(mode="json", exclude_defaults=True)
         for task, saved in zip(self.tasks, data["tasks"], strict=True):
             saved.update(instances=task.instances, run_as_user=task.run_as_user)
-        return data
+        return data | ({"after": [each.short for each in self.after]} if self.after else {})
 
     def task_in(self, pool: str) -> Task:
         return next(task for task in self.tasks if task.pool == pool)

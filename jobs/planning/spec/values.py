@@ -14,6 +14,9 @@ from pools import sizes
 MAX_INSTANCES = 4096
 MAX_TEXT_BYTES = 64 * 1024  # Linux refuses an argument or a variable of 128 KiB.
 MAX_LINE = 1024
+MAX_LABELS, MAX_LABEL = 32, 100
+MAX_PARAMETERS = 64
+LARGEST_NUMBER = 2**53  # JSON's readers round a larger one.
 YEAR = 366 * 24 * 3600
 
 
@@ -75,6 +78,55 @@ def variable_name(name: str) -> str:
     return name
 
 
+def scalar(value: Any) -> Any:
+    """Keep a parameter's number or boolean as it is, and tidy its text."""
+    if isinstance(value, int | float) and not abs(value) < LARGEST_NUMBER:  # True of NaN too.
+        return one_line(str(value))
+    if isinstance(value, str):
+        return one_line(tidy(value).strip())
+    if not isinstance(value, int | float):
+        raise ValueError(_("Give one number or text."))
+    return value
+
+
+def as_text(value: bool | int | float | str) -> str:
+    """Return a parameter as its variable holds it."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def label_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w./-]*", name):
+        raise ValueError(_("A label's name has letters, digits and _ . / -, and no spaces."))
+    return name
+
+
+def label_value(value: str) -> str:
+    if re.search("[,，]", value):
+        raise ValueError(_("A label's value cannot hold a comma."))
+    return value
+
+
+def label_pairs(labels: Any) -> Any:
+    """Take labels as a mapping, or as a list such as `[baseline, data=v2]`."""
+    if isinstance(labels, list) and all(isinstance(each, str) for each in labels):
+        pairs = [tuple(map(str.strip, each.partition("=")[::2])) for each in labels if each.strip()]
+    elif isinstance(labels, dict):
+        pairs = [(name, "" if value is None else value) for name, value in labels.items()]
+    else:
+        return labels
+    if len(pairs) > MAX_LABELS:
+        raise ValueError(_("There can be at most %(limit)d labels.") % {"limit": MAX_LABELS})
+    found: dict[Any, Any] = {}
+    for name, value in pairs:
+        if found.setdefault(lower(name), value) != value:
+            raise ValueError(_("%(name)s is in the list twice.") % {"name": lower(name)})
+    return found
+
+
+def label_texts(labels: dict[str, str] | None) -> list[str]:
+    return [f"{name}={value}" if value else name for name, value in sorted((labels or {}).items())]
+
+
 def image_name(text: str) -> str:
     if not re.fullmatch(r"[\w.:/@\[\]+-]*", text, re.ASCII) or "://" in text:
         raise ValueError(_("Write the image as REGISTRY/NAME:TAG, without spaces or https://."))
@@ -121,6 +173,11 @@ Variables = Annotated[dict[VariableName, Value], Field(max_length=MAX_VARIABLES)
 Secrets = Annotated[
     dict[VariableName, Value | None], Field(max_length=MAX_VARIABLES), BeforeValidator(counted)
 ]
+Scalar = Annotated[bool | int | float | str, BeforeValidator(scalar)]
+Parameters = Annotated[dict[VariableName, Scalar], Field(max_length=MAX_PARAMETERS), BeforeValidator(counted)]
+LabelName = Annotated[Name, Field(max_length=MAX_LABEL), AfterValidator(label_name)]
+LabelValue = Annotated[Word, Field(max_length=MAX_LABEL), AfterValidator(label_value)]
+Labels = Annotated[dict[LabelName, LabelValue], BeforeValidator(label_pairs)]
 Cpu = Annotated[Word, quantity(sizes.parse_cpu, sizes.format_cpu)]
 Bytes = Annotated[Word, quantity(sizes.parse_bytes, sizes.format_bytes)]
 PullPolicy = Annotated[Literal["", "Always", "IfNotPresent", "Never"], BeforeValidator(pull_policy)]

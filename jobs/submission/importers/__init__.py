@@ -21,6 +21,7 @@ from jobs.submission.importers.tree import YamlNode, refusal
 class Imported:
     spec: dict[str, Any]  # Valid, except that a name, pool, image or command may be missing.
     notes: list[str]
+    sweep: dict[str, Any] | None = None  # Its settings, if the file asks for many jobs.
 
 
 def import_text(text: str, user: User, pool: str | None = None, workspace: str | None = None) -> Imported:
@@ -28,13 +29,14 @@ def import_text(text: str, user: User, pool: str | None = None, workspace: str |
     text, notes = tidy(text), Notes()
     pool, workspace = (pool or "").strip().lower(), (workspace or "").strip().lower()
     documents = [] if is_script(text) else job_documents(read_documents(text, notes))
+    sweep = None
     if not documents:
-        spec = script_to_spec(text, choose_pool(user, text, pool, workspace, notes))
+        spec, sweep = script_to_spec(text, choose_pool(user, text, pool, workspace, notes))
     elif own := own_spec(documents, notes):
         spec = document_to_spec(own, pool, workspace, notes)
     else:
         spec = manifests_to_spec(documents, choose_pool(user, text, pool, workspace, notes))
-    return Imported(finish(spec, notes), notes.sentences())
+    return Imported(finish(spec, notes), notes.sentences(), sweep)
 
 
 def job_documents(documents: list[YamlNode]) -> list[YamlNode]:

@@ -3,14 +3,17 @@
 import math
 import re
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from jobs.planning import Invalid
 from jobs.planning.kinds.slurm import directives
+from jobs.planning.kinds.slurm.config import JOB_ID
 from jobs.planning.kinds.slurm.directives import Directive
 from jobs.planning.spec import values
+from jobs.planning.spec.sweep import MAX_TRIALS
 from jobs.submission.importers.commands import SCRIPT_PLACEHOLDER
 from jobs.submission.importers.context import USES_CARDS, Context
 from jobs.submission.importers.notes import Notes
@@ -49,11 +52,15 @@ class SbatchOptions:
         self.notes.add(message, directive.line, option=directive)
 
 
-def script_to_spec(script: str, context: Context) -> dict[str, Any]:
+def script_to_spec(script: str, context: Context) -> tuple[dict[str, Any], dict[str, Any] | None]:
+    """Return the spec, and a sweep's settings if the script is a job array."""
     header, notes = directives.parse(script), context.notes
     refuse_unusable(script, header)
     request = SbatchOptions(header.options, notes)
     name = request.unused.pop("job-name", None)
+    sweep, env = (
+        array_to_sweep(request.unused.pop("array"), notes) if "array" in request.unused else (None, {})
+    )
     nodes, resources = size_of(request, script, context)
     if resources.get("accelerators") and context.pool.name and not context.pool.profile.accelerator:
         notes.add(
@@ -65,7 +72,7 @@ def script_to_spec(script: str, context: Context) -> dict[str, Any]:
         if directive.name not in HONOURED and "container-" not in directive.name:
             request.note(_("%(option)s has no field in the form. It stays in the script."), directive)
     note_lines(script, header, notes)
-    note_surroundings(script, "slurm", set(), context)
+    note_surroundings(script, "slurm", {*env, directives.ARRAY_INDEX} if sweep else set(), context)
     script, image = take_container(script, notes)
     if not script.lstrip().startswith("#!"):
         notes.add(_("#!/bin/bash was added as the first line."))
@@ -73,12 +80,32 @@ def script_to_spec(script: str, context: Context) -> dict[str, Any]:
     if not image:
         notes.add(_("A script names no image. Choose one that has the programs it calls."))
     task = {"pool": context.pool.name, "instances": nodes, "resources": resources or None, "command": script}
-    return {
+    spec = {
         "name": name.value if name else _("Imported job"),
         "kind": "slurm",
         "workspace": context.workspace,
         "time_limit_seconds": time_limit or None,
+        "env": env,
         "tasks": [task | {"image": image}],
+    }
+    return spec, sweep
+
+
+def array_to_sweep(directive: Directive, notes: Notes) -> tuple[dict[str, Any], dict[str, str]]:
+    """Return a sweep with a trial for each index, and the variables that all of them get."""
+    if not (array := directives.array(directive.value)):
+        raise refusal(directive.line, _("%(option)s could not be read."), option=directive)
+    ranges, limit = array
+    if sum(map(len, ranges)) > MAX_TRIALS:
+        message = _("%(option)s has more tasks than the %(limit)d trials of a sweep. Divide it.")
+        raise refusal(directive.line, message, option=directive, limit=MAX_TRIALS)
+    indexes = sorted(set(chain(*ranges)))
+    notes.add(_("%(option)s became a sweep, with a trial for each index."), directive.line, option=directive)
+    facts = {"COUNT": len(indexes), "MIN": indexes[0], "MAX": indexes[-1], "STEP": ranges[0].step}
+    env = {f"SLURM_ARRAY_TASK_{name}": str(value) for name, value in facts.items()}
+    running = {"max_running": min(limit, MAX_TRIALS)} if limit else {}
+    return {"parameters": {directives.ARRAY_INDEX: indexes}, **running}, env | {
+        "SLURM_ARRAY_JOB_ID": str(JOB_ID)
     }
 
 
@@ -88,7 +115,7 @@ def refuse_unusable(script: str, header: directives.Header) -> None:
     except ValueError as problem:
         raise refusal(1, str(problem)) from None
     found = [refusal(problem.line, problem.message) for problem in header.problems]
-    for directive in (each for each in header.directives if each.name in directives.SEVERAL_JOBS):
+    for directive in (each for each in header.directives if each.name == "hetjob"):
         message = _("%(option)s asks for several jobs. Remove it, and submit each as a job of its own.")
         found.append(refusal(directive.line, message, option=directive))
     if found:

@@ -18,6 +18,7 @@ from jobs.planning.plan import new_job_id
 from jobs.planning.render import render
 from jobs.planning.render.objects import Manifest
 from jobs.planning.spec import parse
+from jobs.submission.dependencies import check_after, check_inputs
 from jobs.submission.preflight import remote, rules, targets, text
 from jobs.submission.preflight.buckets import file_checks, log_path_checks
 from jobs.submission.preflight.capacity import check_capacity
@@ -69,7 +70,7 @@ def draft(user: User, data: object, job_id: str | None = None) -> PreparedJob:
     spec = parse(data)
     workspace = targets.find_workspace(user, spec.workspace)
     spec.workspace = workspace.name
-    require(resolve_continues(spec, workspace))
+    require([*resolve_continues(spec, workspace), *check_after(spec, workspace)])
     drafted = prepare(spec, user, workspace, job_id or new_job_id())
     require(targets.check_open(spec, drafted.pools))
     if spec.priority > workspace.max_priority and not is_site_admin(user):
@@ -161,6 +162,7 @@ def check_new_job(plan: Plan, workspace: Workspace) -> Iterator[Finding]:
     yield from check_syntax(plan)
     yield from KINDS[plan.spec.kind].check_new_job(plan)
     yield from check_owner(plan, workspace)
+    yield from check_inputs(plan, workspace)
 
 
 def fill_secrets(spec: JobSpec, user: User, source: Job | None) -> Iterator[Finding]:

@@ -32,10 +32,9 @@ def check_commands(plan: Plan) -> Iterator[Finding]:
 
 def check_variables(plan: Plan) -> Iterator[Finding]:
     spec = plan.spec
-    for name in sorted(spec.env.keys() & spec.secret_env.keys()):
-        yield error(
-            f"env.{name}", gettext("%(name)s is also a secret variable. Keep one of the two."), name=name
-        )
+    message = gettext("%(name)s is also a secret variable. Keep one of the two.")
+    for field, plain in (("env", spec.env.keys()), ("parameters", spec.parameters.keys())):
+        yield from (error(f"{field}.{name}", message, name=name) for name in sorted(plain & spec.secret_env))
     for task in spec.tasks:
         of_each_role = {each.role: each for each in plan.instances_in(task.pool)}.values()
         ours = {"KUBERNETES_POD_NAME", *(name for each in of_each_role for name in injected(plan, each))}
@@ -57,7 +56,8 @@ def check_secrets(spec: JobSpec) -> Iterator[Finding]:
             )
             yield warning(f"secret_env.{name}", message, name=name)
     message = gettext("Everyone in the workspace can read %(name)s. Make it a secret variable of the job.")
-    by_field = {"env": spec.env} | {spec.field_of(task, "env"): task.env for task in spec.tasks}
+    by_field = {"env": spec.env, "parameters": spec.parameter_variables}
+    by_field |= {spec.field_of(task, "env"): task.env for task in spec.tasks}
     for field, plain in by_field.items():
         exposed = (name for name, value in plain.items() if value and looks_secret(name))
         yield from (warning(f"{field}.{name}", message, name=name) for name in exposed)
@@ -95,4 +95,9 @@ def check_network(plan: Plan) -> Iterator[Finding]:
 
 def variables(spec: JobSpec, task: Task) -> dict[str, Mapping[str, object]]:
     """Return the job's own variables that reach a task, by field."""
-    return {"env": spec.env, "secret_env": spec.secret_env, spec.field_of(task, "env"): task.env}
+    return {
+        "env": spec.env,
+        "secret_env": spec.secret_env,
+        "parameters": spec.parameters,
+        spec.field_of(task, "env"): task.env,
+    }

@@ -1,5 +1,7 @@
+from django.db.models import QuerySet
 from rest_framework import status, views, viewsets
 from rest_framework.response import Response
+from rest_framework.serializers import BaseSerializer
 
 from accounts.web.api.permissions import WithCaller
 from jobs.planning import Invalid
@@ -16,4 +18,5 @@ class AnswersFindings(views.APIView):
 
 
 class FindingsViewSet(WithCaller, viewsets.GenericViewSet, AnswersFindings):
-    pass
+    def paged(self, rows: QuerySet, serializer: type[BaseSerializer]) -> Response:
+        return self.get_paginated_response(serializer(self.paginate_queryset(rows), many=True).data)

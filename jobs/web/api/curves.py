@@ -22,25 +22,10 @@ MAX_ATTEMPTS = 32  # In one reply.
 MAX_EXTRA_KEYS = 8
 
 
-class CurvesQuery(serializers.Serializer):
-    keys = serializers.CharField(
-        default="", allow_blank=True, max_length=500, help_text="Further keys to plot, with commas."
-    )
-    attempt = serializers.IntegerField(required=False, min_value=1, help_text="Only this attempt.")
-    job = serializers.CharField(
-        required=False,
-        max_length=100,
-        help_text="Only this job: the one asked for, or one that it continues.",
-    )
+class DetailQuery(serializers.Serializer):
     name = serializers.CharField(default="", max_length=200, help_text="Only this curve.")
     start = serializers.FloatField(required=False, help_text="With `name`: full detail from this x on.")
     stop = serializers.FloatField(required=False, help_text="With `name`: full detail up to this x.")
-
-    def validate_keys(self, text: str) -> frozenset[str]:
-        keys = frozenset(normal_key(key) for key in re.split("[,;，、]", text)) - {""}
-        if len(keys) > MAX_EXTRA_KEYS:
-            raise serializers.ValidationError(_("Give at most %(limit)d keys.") % {"limit": MAX_EXTRA_KEYS})
-        return keys
 
     def validate(self, given: dict[str, Any]) -> dict[str, Any]:
         if not given.keys() & {"start", "stop"}:
@@ -51,6 +36,24 @@ class CurvesQuery(serializers.Serializer):
         if not start <= stop:
             raise serializers.ValidationError({"stop": _("The range must not end before it starts.")})
         return given | {"window": (start, stop)}
+
+
+class CurvesQuery(DetailQuery):
+    keys = serializers.CharField(
+        default="", allow_blank=True, max_length=500, help_text="Further keys to plot, with commas."
+    )
+    attempt = serializers.IntegerField(required=False, min_value=1, help_text="Only this attempt.")
+    job = serializers.CharField(
+        required=False,
+        max_length=100,
+        help_text="Only this job: the one asked for, or one that it continues.",
+    )
+
+    def validate_keys(self, text: str) -> frozenset[str]:
+        keys = frozenset(normal_key(key) for key in re.split("[,;，、]", text)) - {""}
+        if len(keys) > MAX_EXTRA_KEYS:
+            raise serializers.ValidationError(_("Give at most %(limit)d keys.") % {"limit": MAX_EXTRA_KEYS})
+        return keys
 
 
 class RunSerializer(serializers.Serializer):

@@ -12,6 +12,7 @@ from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from core.api.errors import ErrorsSerializer, validated
+from core.api.pagination import OffsetPages
 from core.database import read_snapshot
 from jobs.models import Job
 from jobs.models.access import visible_jobs
@@ -72,9 +73,15 @@ class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, FindingsViewS
             return self.queryset
         return (
             visible_jobs(self.user)
-            .select_related("workspace", "owner")
+            .select_related("workspace", "owner", "trial")
+            .prefetch_related("metrics")
             .defer("secrets", "workspace__secret_env")
         )
+
+    def filter_queryset(self, queryset: QuerySet) -> QuerySet:
+        if self.action == "list" and self.request.query_params.get("order", "").strip():
+            self.pagination_class = OffsetPages
+        return super().filter_queryset(queryset)
 
     @read_snapshot()
     def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
@@ -162,6 +169,13 @@ class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, FindingsViewS
         actions.set_priority(self.user, job, given["priority"])
         return self.retrieve(request)
 
+    @extend_schema(summary="Replace a job's labels", request=serializers.LabelsSerializer, responses=CHANGED)
+    @action(["put"], detail=True)
+    def labels(self, request: Request, job_id: str) -> Response:
+        job, given = self.get_object(), validated(serializers.LabelsSerializer, request.data)
+        actions.set_labels(self.user, job, given["labels"])
+        return self.retrieve(request)
+
     @extend_schema(summary="List a job's attempts", responses=serializers.AttemptSerializer(many=True))
     @action(["get"], detail=True)
     def attempts(self, request: Request, job_id: str) -> Response:
@@ -199,6 +213,3 @@ class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, FindingsViewS
     @action(["get"], detail=True)
     def manifests(self, request: Request, job_id: str) -> HttpResponse:
         return manifests_file(self.get_object())
-
-    def paged(self, rows: QuerySet, serializer: type[BaseSerializer]) -> Response:
-        return self.get_paginated_response(serializer(self.paginate_queryset(rows), many=True).data)

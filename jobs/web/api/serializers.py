@@ -23,6 +23,17 @@ class BasisField(serializers.ChoiceField):
         return value or None
 
 
+@extend_schema_field({"type": "object", "additionalProperties": {"type": ["number", "string"]}})
+class MetricsField(serializers.Field):
+    def __init__(self) -> None:
+        super().__init__(
+            read_only=True, help_text="The last value of each curve, soon after the job has ended."
+        )
+
+    def to_representation(self, metrics: Any) -> dict[str, float | str]:
+        return {each.name: each.value for each in metrics.all()}
+
+
 class JobSerializer(serializers.ModelSerializer):
     estimate_basis = BasisField()
     reason = serializers.CharField(help_text="Why the job is in this state, as a sentence.")
@@ -32,6 +43,10 @@ class JobSerializer(serializers.ModelSerializer):
     attempt = serializers.IntegerField(source="attempt_number", help_text="The latest attempt, from 1.")
     url = serializers.SerializerMethodField(help_text="The job's page.")
     spec = SpecField()
+    labels = serializers.SerializerMethodField()
+    parameters = serializers.SerializerMethodField()
+    metrics = MetricsField()
+    sweep = serializers.CharField(source="trial.sweep_id", allow_null=True, help_text="If it is a trial.")
 
     class Meta:
         model = Job
@@ -49,6 +64,10 @@ class JobSerializer(serializers.ModelSerializer):
             "priority",
             "attempt",
             "commits",
+            "labels",
+            "parameters",
+            "metrics",
+            "sweep",
             "created_at",
             "estimated_start",
             "estimate_basis",
@@ -62,6 +81,12 @@ class JobSerializer(serializers.ModelSerializer):
 
     def get_pools(self, job: Job) -> list[str]:
         return [task["pool"] for task in job.spec["tasks"]]
+
+    def get_labels(self, job: Job) -> dict[str, str]:
+        return job.spec.get("labels", {})
+
+    def get_parameters(self, job: Job) -> dict[str, Any]:
+        return job.spec.get("parameters", {})
 
     def get_url(self, job: Job) -> str:
         return self.context["request"].build_absolute_uri(job.get_absolute_url())
@@ -157,6 +182,13 @@ class ImportSerializer(serializers.Serializer):
 class ImportedSerializer(serializers.Serializer):
     spec = serializers.DictField(help_text="A JobSpec, perhaps without a name, pool, image or command.")
     notes = serializers.ListField(child=serializers.CharField(), help_text="What was changed or left out.")
+    sweep = serializers.DictField(
+        allow_null=True, help_text="For a job array: what `sweeps/` takes beside the spec."
+    )
+
+
+class LabelsSerializer(serializers.Serializer):
+    labels = serializers.JSONField(help_text="All that the job is to have, as in a spec.")
 
 
 class PrioritySerializer(serializers.Serializer):

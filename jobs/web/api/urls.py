@@ -2,6 +2,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from rest_framework.routers import SimpleRouter
 
 from jobs.web.api import logs
+from jobs.web.api.comparison import Comparison
 from jobs.web.api.curves import JobCurves
 from jobs.web.api.diagnosis import JobDiagnosis
 from jobs.web.api.git_tokens import GitTokenViewSet
@@ -11,6 +12,7 @@ from jobs.web.api.output import OutputFile, OutputList
 from jobs.web.api.queue import QueueViewSet
 from jobs.web.api.reports import UsageReportView
 from jobs.web.api.stacks import JobStacks
+from jobs.web.api.sweeps import SweepViewSet
 from jobs.web.api.take_over import TakeOverViewSet
 from jobs.web.api.templates import TemplateViewSet
 from jobs.web.api.uploads import UploadViewSet
@@ -18,6 +20,7 @@ from jobs.web.api.usage import JobUsage, JobUsageCharts
 
 router = SimpleRouter()
 router.register("jobs", JobViewSet, "api-job")
+router.register("sweeps", SweepViewSet, "api-sweep")
 router.register("templates", TemplateViewSet, "api-template")
 router.register("uploads", UploadViewSet, "api-upload")
 router.register("git-tokens", GitTokenViewSet, "api-git-token")
@@ -36,6 +39,7 @@ of_a_job = [
     path("output/file/", OutputFile.as_view(), name="job-output-file"),
 ]
 urlpatterns: list[URLPattern | URLResolver] = [
+    path("jobs/compare/", Comparison.as_view(), name="api-compare"),
     *router.urls,
     path("jobs/<slug:job_id>/", include(of_a_job)),
     path("usage/", UsageReportView.as_view(), name="api-usage"),

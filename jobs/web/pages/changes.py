@@ -1,6 +1,8 @@
 """The job page's buttons."""
 
+import re
 from collections.abc import Callable
+from functools import partial
 
 from django import forms
 from django.contrib import messages
@@ -53,6 +55,12 @@ def priority(request: SignedInRequest, job_id: str) -> HttpResponse:
             actions.set_priority(user, job, number)
 
     return change(request, job_id, set_priority)
+
+
+@require_POST
+def labels(request: SignedInRequest, job_id: str) -> HttpResponse:
+    typed = re.split("[,，]", request.POST.get("labels", ""))
+    return change(request, job_id, partial(actions.set_labels, labels=typed))
 
 
 @require_POST

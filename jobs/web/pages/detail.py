@@ -11,12 +11,13 @@ from django.views.decorators.http import require_safe
 from accounts.access import Role, SignedInRequest, has_role
 from core.database import read_snapshot
 from jobs.admission.waiting import explain
-from jobs.models import Attempt, Event, InstanceState, Job, State, access
+from jobs.models import Attempt, Event, InstanceState, Job, State, Trial, access
 from jobs.planning import JobSpec
 from jobs.submission.importers.export import dump
 from pools.models.pool import DriverName
 
 INSTANCES_PER_PAGE = 32
+MOST_FOLLOWERS = 5
 LATEST_EVENTS = 8
 EVENTS_PER_PAGE = 100
 Context = dict[str, Any]
@@ -66,6 +67,12 @@ def status_of(request: SignedInRequest, job: Job) -> Context:
         "waiting": explain(job, request.user if may_submit else None) if job.state == State.QUEUED else None,
         "has_output": local or any("output" in task for task in job.spec["tasks"]),
         "local": local,
+        "trial": Trial.objects.filter(job=job, sweep__delete_requested_at=None)
+        .select_related("sweep")
+        .first(),
+        "followers": access.visible_jobs(request.user)
+        .filter(dependencies__earlier_id=job.pk)
+        .distinct()[:MOST_FOLLOWERS],
         "may_submit": may_submit,
         "may_change": access.may_change(request.user, job),
         "may_administer": access.may_administer(request.user, job),

@@ -1,60 +1,94 @@
+from typing import Any
+
+from django import forms
 from django.db.models import Q, QuerySet
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
 from accounts.access import Role, SignedInRequest, workspaces_for
 from accounts.models import Membership, User
+from core.api.pagination import MAX_OFFSET
 from jobs.models import Job, State
-from jobs.models.access import visible_jobs
+from jobs.models.access import visible_jobs, visible_sweeps
 from jobs.planning import KINDS
 from jobs.usage import totals
+from jobs.web.columns import METRICS, PARAMETERS, Column, chosen_columns, columns_of, usual_columns
 from jobs.web.filters import STATE_CHOICES, JobFilter
 from pools.access import visible_pools
 
 PAGE_SIZE = 50
+NARROWING = {*JobFilter.base_filters, "before", "offset"} - {"order", "time_zone"}
 
 
 @require_safe
 @vary_on_headers("HX-Request")
 def job_list(request: SignedInRequest) -> HttpResponse:
     user = request.user
-    filters = JobFilter(request.GET, visible_jobs(user).prefetch_related("pools__profile"))
-    jobs = filters.qs if filters.is_valid() else Job.objects.none()
-    jobs = older_than(request.GET.get("before", ""), jobs)
-    rows = list(
-        jobs.select_related("owner", "workspace").defer("secrets", "workspace__secret_env")[: PAGE_SIZE + 1]
+    filters = JobFilter(
+        request.GET, visible_jobs(user).prefetch_related("pools__profile", PARAMETERS, METRICS)
     )
-    workspaces = list(workspaces_for(user).values_list("name", flat=True))
-    used = totals.of_jobs(job.id for job in rows if job.state == State.RUNNING)
+    found = filters.qs if filters.is_valid() else Job.objects.none()
+    found = found.select_related("owner", "workspace").defer("secrets", "workspace__secret_env")
+    order = filters.form.cleaned_data.get("order")
+    jobs, following = sorted_page(found, request.GET) if order else newest_page(found, request.GET)
+    columns = table_columns(jobs, request.GET, order[0] if order else None)
+    used = totals.of_jobs(job.id for job in jobs if job.state == State.RUNNING)
     context = {
-        "rows": [(job, used.get(job.id)) for job in rows[:PAGE_SIZE]],
-        "older": rows[PAGE_SIZE - 1].id if len(rows) > PAGE_SIZE else None,
-        "filtered": any(request.GET.get(name) for name in (*filters.filters, "before")),
-        "workspaces": workspaces,
+        "rows": [(job, used.get(job.id), [column.value_of(job) for column in columns]) for job in jobs],
+        "columns": columns,
+        "offered_columns": sorted(
+            dict.fromkeys([*columns_of(jobs), *columns]), key=lambda each: each.relation == METRICS
+        ),
+        "order": order,
+        "following": following,
+        "kept_query": [(name, value) for name, value in request.GET.items() if name != "column"],
+        "problems": [message for messages in filters.errors.values() for message in messages],
+        "filtered": bool(filters.errors) or any(request.GET.get(name) for name in NARROWING),
+        "workspaces": list(workspaces_for(user).values_list("name", flat=True)),
         "may_submit": workspaces_for(user, Role.MEMBER).exists(),
     }
     if "HX-Request" in request.headers:
         return render(request, "jobs/list_rows.html", context)
+    sweep_id = filters.form.cleaned_data.get("sweep")
     choices = {
         "states": STATE_CHOICES,
         "kinds": KINDS.values(),
         "pools": visible_pools(user).values_list("name", flat=True),
         "owners": colleagues(user).values_list("username", flat=True),
+        "sweep": visible_sweeps(user).filter(pk=sweep_id.lower()).first() if sweep_id else None,
+        "chosen_columns": request.GET.getlist("column"),
     }
     return render(request, "jobs/list.html", context | choices)
 
 
-def older_than(job_id: str, jobs: QuerySet[Job]) -> QuerySet[Job]:
-    """Return the jobs after one in the list.
+def newest_page(jobs: QuerySet[Job], query: QueryDict) -> tuple[list[Job], dict[str, Any]]:
+    """Return a page, and the query that leads to the next.
 
     Paging by position needs no count, and new jobs shift no page.
     """
-    last = Job.objects.filter(pk=job_id).only("created_at").first() if job_id.isalnum() else None
-    if last is None:
-        return jobs
-    return jobs.filter(created_at__lte=last.created_at).exclude(created_at=last.created_at, id__gte=last.id)
+    before = query.get("before", "")
+    if last := Job.objects.filter(pk=before).only("created_at").first() if before.isalnum() else None:
+        jobs = jobs.filter(created_at__lte=last.created_at).exclude(
+            created_at=last.created_at, id__gte=last.id
+        )
+    rows = list(jobs[: PAGE_SIZE + 1])
+    return rows[:PAGE_SIZE], {"before": rows[PAGE_SIZE - 1].id} if rows[PAGE_SIZE:] else {}
+
+
+def sorted_page(jobs: QuerySet[Job], query: QueryDict) -> tuple[list[Job], dict[str, Any]]:
+    try:
+        offset = forms.IntegerField(min_value=0, max_value=MAX_OFFSET).clean(query.get("offset"))
+    except forms.ValidationError:
+        offset = 0
+    rows = list(jobs[offset : offset + PAGE_SIZE + 1])
+    return rows[:PAGE_SIZE], {"offset": offset + PAGE_SIZE} if rows[PAGE_SIZE:] else {}
+
+
+def table_columns(jobs: list[Job], query: QueryDict, sorted_by: Column | None) -> list[Column]:
+    columns = chosen_columns(query.getlist("column")) if "column" in query else usual_columns(jobs)
+    return [*columns, sorted_by] if sorted_by and sorted_by not in columns else columns
 
 
 def colleagues(user: User) -> QuerySet[User]:

@@ -8,8 +8,10 @@ from django.utils.translation import ngettext
 from jobs.admission.scheduler import Basis
 from jobs.planning import JobSpec, examples
 from jobs.planning.spec import Code
+from jobs.planning.spec.sweep import SweepSettings
 from jobs.usage.totals import Totals
 from jobs.web.wizard.fields import split_duration
+from jobs.web.wizard.sweep_form import SEARCHES
 from pools import flavors
 from pools.quota import Charge, Quota
 from pools.sizes import Size
@@ -76,8 +78,35 @@ def describe_code(code: Code) -> str:
     }[code.source]
 
 
+def describe_figure(value: float | str | None) -> str:
+    return "–" if value is None else value if isinstance(value, str) else f"{value:.5g}"
+
+
+def describe_search(settings: SweepSettings) -> str:
+    return str(SEARCHES[settings.search])
+
+
+def describe_early_stopping(settings: SweepSettings, first_rung: float | None = None) -> str:
+    if not settings.early_stopping:
+        return _("Off")
+    figures = {
+        "factor": settings.early_stopping.factor,
+        "step": describe_figure(first_rung or settings.early_stopping.after),
+    }
+    if first_rung or settings.early_stopping.after:
+        return _("From step %(step)s on, one trial in %(factor)d goes on.") % figures
+    return _("Once a trial has succeeded and shown its length, one trial in %(factor)d goes on.") % figures
+
+
 def describe_policies(spec: JobSpec) -> Iterator[tuple[str, str]]:
     """Yield a label and a value for each setting that differs from a plain job's."""
+    for each in spec.after:
+        conditions = {
+            "succeeded": _("%(job)s, if it succeeds"),
+            "failed": _("%(job)s, if it fails"),
+            "ended": _("%(job)s, however it ends"),
+        }
+        yield _("Runs after"), conditions[each.when] % {"job": each.job}
     if spec.success_policy != "all":
         leader = spec.success_policy == "leader"
         yield _("Success"), _("The leader succeeds") if leader else _("Any one instance succeeds")

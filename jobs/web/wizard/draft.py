@@ -1,7 +1,7 @@
 """All of the wizard's forms: from a spec to inputs and back, and from findings to their fields."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from django.http import QueryDict
@@ -13,6 +13,7 @@ from jobs.planning.kinds.base import Kind, ReplicaRole
 from jobs.web.wizard.fields import Choice, Text
 from jobs.web.wizard.job_form import JobForm
 from jobs.web.wizard.section import Part, Section, add_row
+from jobs.web.wizard.sweep_form import SWEEP, SweepForm
 from jobs.web.wizard.task_form import MountForm, RoleForm, TaskForm
 from jobs.web.wizard.variables import Variables
 
@@ -20,11 +21,13 @@ DEFAULT_KIND = "pytorch"
 Places = dict[str, Section]  # The form for each path of the spec.
 
 
-def values_of(spec: Mapping[str, Any]) -> QueryDict:
+def values_of(spec: Mapping[str, Any], sweep: Mapping[str, Any] | None = None) -> QueryDict:
     """Return the inputs that `Draft.spec` reads back as `spec`, which may be incomplete."""
     values = QueryDict(mutable=True)
     start(JobForm(values))
     JobForm.fill(values, "", spec)
+    start(SweepForm(values, SWEEP))
+    SweepForm.fill(values, SWEEP, sweep or {})
     Variables.fill(values, "env", spec.get("env") or {})
     Variables.fill(values, "env", spec.get("secret_env") or {}, secret=True)
     for task in spec.get("tasks") or [{}]:
@@ -137,7 +140,7 @@ class Draft:
         if not values.getlist("tasks"):
             add_task(values, {})
         values.setdefault("kind", DEFAULT_KIND)
-        self.form = JobForm(values)
+        self.form, self.sweep = JobForm(values), SweepForm(values, SWEEP)
         self.kind = KINDS.get(self.form.text("kind"), KINDS[DEFAULT_KIND])
         self.cross_pool = bool(self.form.text("cross_pool"))
         self.variables = Variables(user, values, "env", takes_secrets=True)
@@ -151,7 +154,7 @@ class Draft:
     def spec(self) -> Part:
         """Return the data for pre-flight, which does all the validating."""
         plain, secret = self.variables.read()
-        self.places = {"": self.form}
+        self.places = {"": self.form, SWEEP: self.sweep}
         self.places |= variable_places("env", self.variables) | variable_places("secret_env", self.variables)
         tasks = [task.part(f"tasks.{index}", self.places) for index, task in enumerate(self.tasks)]
         return self.form.part() | {"env": plain, "secret_env": secret, "tasks": tasks}
@@ -167,6 +170,10 @@ class Draft:
                 self.unplaced_errors.append(Remark(finding.message))
         if self.errors:
             self.show_gaps()
+
+    def show_of_sweep(self, findings: Iterable[Finding]) -> None:
+        """Show a sweep's findings, whose paths start with `spec` where they are about the job."""
+        self.show(map(as_in_wizard, findings))
 
     def show_gaps(self) -> None:
         """Mark the missing images now, since pre-flight stops at its first failing stage."""
@@ -186,7 +193,7 @@ class Draft:
         return None
 
     def forms(self) -> Iterator[Section]:
-        yield self.form
+        yield from (self.form, self.sweep)
         for task in self.tasks:
             yield from (task.form, *task.mounts, *(form for _role, form in task.roles))
             yield from (*task.variables.rows, task.variables.paste)
@@ -201,6 +208,16 @@ class Draft:
             for name in form.fields
             if name in form.errors
         ]
+
+
+def as_in_wizard(finding: Finding) -> Finding:
+    top, _dot, rest = finding.field.partition(".")
+    if top == "spec":
+        return replace(finding, field=rest)
+    # All parameters share one input.
+    name = rest.partition(".")[0] if top == "parameters" else ""
+    message = finding.message if name in finding.message else f"{name}: {finding.message}"
+    return replace(finding, field=f"{SWEEP}.{finding.field}", message=message)
 
 
 def variable_places(path: str, variables: Variables) -> Places:

@@ -9,6 +9,10 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext as _
 
+from core.variables import format_lines, parse_lines
+from jobs.planning.spec.sweep import typed
+from jobs.planning.spec.values import as_text, label_texts
+
 SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 CHINESE_UNITS = {"天": "d", "小时": "h", "分钟": "m", "分": "m", "秒": "s"}
 DURATION_PART = re.compile(
@@ -62,6 +66,22 @@ class Words(Text):
 
     def to_input(self, value: Any) -> str:
         return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+class Labels(Words):
+    def to_python(self, value: Any) -> list[str] | None:
+        return [word.strip() for word in re.split("[,，]", value or "") if word.strip()] or None
+
+    def to_input(self, value: Any) -> str:
+        return super().to_input(label_texts(value) if isinstance(value, dict) else value)
+
+
+class Parameters(Area):
+    def to_python(self, value: Any) -> dict[str, Any] | None:
+        return {name: typed(text) for name, text in parse_lines(value or "").items()} or None
+
+    def to_input(self, value: Any) -> str:
+        return format_lines({name: as_text(each) for name, each in value.items()})
 
 
 class Numbers(Words):

@@ -69,9 +69,8 @@ class ImportForm(forms.Form):
 def import_page(request: SignedInRequest) -> HttpResponse:
     form = ImportForm(request.user, *((request.POST, request.FILES) if request.method == "POST" else ()))
     if imported := form.read():
-        return open_wizard(
-            request, Start(imported.spec, gettext("Imported. Look it over."), notes=imported.notes)
-        )
+        origin = gettext("Imported. Look it over.")
+        return open_wizard(request, Start(imported.spec, origin, notes=imported.notes, sweep=imported.sweep))
     context = {
         "form": form,
         "title": gettext("Import a job"),

@@ -8,8 +8,23 @@ from django.utils.translation import gettext_lazy as _
 
 from core.variables import NAME
 from jobs.planning import JobSpec
-from jobs.planning.spec import Retention, Retries
-from jobs.web.wizard.fields import CODE, Area, Choice, Duration, Exact, Flag, Hidden, Number, Text, Words
+from jobs.planning.spec import After, Retention, Retries
+from jobs.planning.spec.schema import spelt_out
+from jobs.web.wizard.fields import (
+    CODE,
+    Area,
+    Choice,
+    Duration,
+    Exact,
+    Flag,
+    Hidden,
+    Labels,
+    Number,
+    Numbers,
+    Parameters,
+    Text,
+    Words,
+)
 from jobs.web.wizard.fields import format_duration as written
 from jobs.web.wizard.section import Part, Section
 
@@ -38,6 +53,25 @@ class JobForm(Section):
         _("Continue from job"),
         _("The ID of an earlier job, to use its $OUTPUT_DIR instead of a new one."),
         **CODE,
+    )
+
+    labels = Labels(
+        _("Labels"), _("To find the job by, with commas between."), placeholder="baseline, data=v2"
+    )
+    parameters = Parameters(
+        _("Parameters"),
+        _("NAME=VALUE lines. They are variables too, and the job list shows them as columns."),
+        rows=2,
+        placeholder="LR=0.001",
+        **CODE,
+    )
+    after = Numbers(
+        _("Run after these jobs"), _("Their IDs. The first one's output folder is $INPUT_DIR."), **CODE
+    )
+    after_when = Choice(
+        _("If they"),
+        initial="succeeded",
+        choices=[("succeeded", _("Succeed")), ("ended", _("End in any way")), ("failed", _("Fail"))],
     )
 
     priority = Number(_("Priority"), placeholder=DEFAULTS["priority"], data_advises="")
@@ -107,6 +141,7 @@ class JobForm(Section):
     )
 
     folds = {
+        "experiment": ("labels", "parameters", "after"),
         "scheduling": (
             "priority",
             "preemptible",
@@ -135,12 +170,17 @@ class JobForm(Section):
         shown = {**part, "cross_pool": bool(part.get("federation")) or len(part.get("tasks") or []) > 1}
         if part.get("retention") is not None:
             shown["retention"] = Retention().model_dump() | part["retention"]
-        super().fill(values, prefix, shown)
+        after = [After.model_validate(spelt_out(each)) for each in part.get("after") or []]
+        is_alike = len({each.when for each in after}) == 1
+        shown["after"] = [each.job if is_alike else each.short for each in after]
+        super().fill(values, prefix, shown | ({"after_when": after[0].when} if is_alike else {}))
 
     def part(self) -> Part:
         part = super().part()
         if not part.pop("cross_pool", False):
             part.pop("federation", None)
+        if (when := part.pop("after_when", "succeeded")) != "succeeded" and "after" in part:
+            part["after"] = [each if ":" in each else f"{each}:{when}" for each in part["after"]]
         if not self.text("retention__when"):
             part.pop("retention", None)
             self.errors.pop("retention__seconds", None)

@@ -2,7 +2,7 @@
 
 import re
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.http import Http404, QueryDict
@@ -13,7 +13,7 @@ from accounts.access import Role, workspaces_for
 from accounts.models import User
 from jobs.admission.waiting import explain
 from jobs.models import Job
-from jobs.models.access import visible_jobs
+from jobs.models.access import visible_jobs, visible_sweeps
 from jobs.planning import examples
 from jobs.planning.plan import JOB_ID_PATTERN
 from jobs.submission.job_templates import visible_templates
@@ -26,9 +26,19 @@ class Start:
     origin: str = ""  # A sentence on where the values come from.
     cloned: str = ""  # The job whose secret values its owner need not type again.
     notes: list[str] = field(default_factory=list)
+    sweep: dict[str, Any] | None = None  # Its settings. If empty, they are only unfolded.
 
 
 def start_from(user: User, query: QueryDict) -> Start:
+    if query.get("sweep"):
+        return sweep_clone(user, query.get("sweep", ""))
+    start = job_start_from(user, query)
+    return replace(start, sweep={}) if "sweep" in query else start
+
+
+def job_start_from(user: User, query: QueryDict) -> Start:
+    if "after" in query:
+        return follower(job_named(user, query.get("after", "")))
     if "clone" in query:
         return clone(user, job_named(user, query.get("clone", "")), query.get("instead", ""))
     if "continue" in query:
@@ -58,9 +68,28 @@ def clone(user: User, job: Job, instead: str) -> Start:
 
 def continuation(job: Job) -> Start:
     origin = _("Continues “%(name)s”: $OUTPUT_DIR is the same folder, with its checkpoints.")
+    return Start(job.spec | {"continues": job.output_name}, origin % {"name": job.name}, job.id)
+
+
+def follower(job: Job) -> Start:
+    """Start from the job's image, code and pool, with a command still to be given."""
+    task = {name: value for name, value in job.spec["tasks"][0].items() if name not in ("command", "roles")}
+    shared = {
+        name: job.spec[name] for name in ("workspace", "labels", "env", "secret_env") if name in job.spec
+    }
+    origin = _("Runs after “%(name)s”, whose output folder is $INPUT_DIR.") % {"name": job.name}
     return Start(
-        job.spec | {"continues": job.spec.get("continues") or job.id}, origin % {"name": job.name}, job.id
+        shared | {"kind": "single", "after": [job.id], "tasks": [task | {"instances": 1}]}, origin, job.id
     )
+
+
+def sweep_clone(user: User, sweep_id: str) -> Start:
+    if not re.fullmatch(JOB_ID_PATTERN, sweep_id):
+        raise Http404
+    sweep = get_object_or_404(visible_sweeps(user), pk=sweep_id)
+    trial = visible_jobs(user).filter(trial__sweep=sweep).first()
+    origin = _("A clone of “%(name)s”.") % {"name": sweep.name}
+    return Start(sweep.spec, origin, trial.id if trial else "", sweep=sweep.stored_settings | {"seed": None})
 
 
 def from_template(user: User, template_id: str) -> Start:

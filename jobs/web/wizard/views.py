@@ -20,6 +20,8 @@ from jobs.planning import KINDS, Invalid, examples
 from jobs.planning.plan import JOB_ID_PATTERN, new_job_id
 from jobs.submission import actions, preflight
 from jobs.submission.importers.export import dump
+from jobs.sweeps import actions as sweeps
+from jobs.sweeps.checks import CheckedSweep, check_sweep
 from jobs.web.pages.exports import yaml_download
 from jobs.web.wizard.advice import advise
 from jobs.web.wizard.draft import Draft, add_task_like_first, values_of
@@ -30,7 +32,10 @@ from jobs.web.wizard.starts import Start, start_from
 MOST_ROWS = 2000
 MOST_TASKS = 64
 View = Callable[[SignedInRequest], HttpResponse]
-COMMON_VARIABLES = {"OUTPUT_DIR": _("The output folder, where the job has one")}
+COMMON_VARIABLES = {
+    "OUTPUT_DIR": _("The output folder, where the job has one"),
+    "INPUT_DIR": _("The output folder of the job that this one runs after"),
+}
 SUGGESTED_VARIABLES = {
     "MA_PSM_STRATEGY": _("Passed on to the training container, uninterpreted."),
     "MA_MOXING_FWVER": _("Passed on to the container that fetches the code, uninterpreted."),
@@ -50,28 +55,42 @@ class Wizard:
         self.offers = Offers(self.draft, changed)
         self.draft.variables.describe_secrets(self.cloned.secrets if self.cloned else ())
         self.spec = self.draft.spec()
+        self.sweep = self.draft.sweep.part() | {"spec": self.spec} if self.draft.sweep.is_used else None
+        self.checked_sweep: CheckedSweep | None = None
 
-    def check(self) -> preflight.PreflightResult:
-        report = preflight.check(self.user, self.spec, self.job_id, self.cloned)
-        self.draft.show(report.errors + report.warnings)
-        return report
+    def check(self) -> preflight.PreflightResult | None:
+        """Show the findings. Returns the report unless the form has errors."""
+        if not self.sweep:
+            report = preflight.check(self.user, self.spec, self.job_id, self.cloned)
+            self.draft.show(report.errors + report.warnings)
+        else:
+            try:
+                self.checked_sweep = check_sweep(self.user, self.sweep, self.job_id, self.cloned)
+            except Invalid as invalid:
+                self.draft.show_of_sweep(invalid.findings)
+                return None
+            report = self.checked_sweep.report
+            self.draft.show_of_sweep(report.errors + report.warnings)
+        return None if self.draft.errors else report
 
     def review(self) -> HttpResponse:
         report = self.check()
-        return self.page(None if self.draft.errors else review_of(report))
+        return self.page(review_of(report) if report else None, checked_sweep=self.checked_sweep)
 
     def download(self) -> HttpResponse:
-        report = self.check()
-        if self.draft.errors:
+        if not (report := self.check()):
             return self.page()
         return yaml_download(self.spec["name"], "preview", dump(*report.manifests))
 
     def submit(self) -> HttpResponse:
-        if not self.draft.errors:
-            try:
-                return redirect(actions.submit(self.user, self.spec, self.job_id, secrets_from=self.cloned))
-            except Invalid as invalid:
-                self.draft.show(invalid.findings)
+        if self.draft.errors:
+            return self.page()
+        try:
+            if self.sweep:
+                return redirect(sweeps.submit(self.user, self.sweep, f"form {self.job_id}", self.cloned))
+            return redirect(actions.submit(self.user, self.spec, self.job_id, secrets_from=self.cloned))
+        except Invalid as invalid:
+            (self.draft.show_of_sweep if self.sweep else self.draft.show)(invalid.findings)
         return self.page()
 
     def advice(self) -> HttpResponse:
@@ -138,9 +157,11 @@ def refuse_too_many_rows(values: QueryDict) -> None:
 
 
 def open_wizard(request: SignedInRequest, start: Start) -> HttpResponse:
-    values = values_of(start.spec)
+    values = values_of(start.spec, start.sweep)
     values["cloned"] = start.cloned
-    return Wizard(request, values).page(origin=start.origin, notes=start.notes)
+    return Wizard(request, values).page(
+        origin=start.origin, notes=start.notes, offers_sweep=start.sweep is not None
+    )
 
 
 def own_job(request: SignedInRequest, job_id: str) -> Job | None:

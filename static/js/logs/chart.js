@@ -13,6 +13,13 @@ export function format(value) {
   return size && (size < 1e-3 || size >= 1e7) ? Number(value.toPrecision(3)).toExponential() : PLAIN.format(value);
 }
 
+/** A CSS colour for the line with this number. Past the theme's own, hues follow the golden angle. */
+export function tone(index) {
+  if (index < TONES) return `var(--series-${index + 1})`;
+  const hue = Math.round((index * 137.5) % 360);
+  return `light-dark(oklch(${0.5 + (index % 3) * 0.08} 0.15 ${hue}), oklch(${0.66 + (index % 3) * 0.08} 0.14 ${hue}))`;
+}
+
 /** An exponential moving average, corrected for its start as TensorBoard's is. */
 function smoothed(values, weight) {
   let [sum, total] = [0, 0];
@@ -20,6 +27,10 @@ function smoothed(values, weight) {
     [sum, total] = [sum * weight + value, total * weight + 1];
     return sum / total;
   });
+}
+
+function markNearest(plot, nearest) {
+  plot.root.querySelectorAll(".u-series").forEach((row, index) => row.classList.toggle("is-nearest", index === nearest));
 }
 
 export class Chart {
@@ -32,7 +43,7 @@ export class Chart {
   #shape;
   #loading = false;
 
-  /** `source` has colour(css), labelOf(series, all) and fetch(query). */
+  /** `source` has colour(css), labelOf(series, all) and fetch(query). It may have toneOf(series), to fix a line's colour. */
   constructor(holder, source, { height, onDraw }) {
     Object.assign(this, { holder, source, height, onDraw });
   }
@@ -64,10 +75,11 @@ export class Chart {
     const curve = this.shown;
     if (!curve) return;
     const labels = curve.series.map((each) => this.source.labelOf(each, curve.series));
-    const shape = JSON.stringify([curve.axis, labels, this.source.colour("var(--line)"), this.logScale, this.smoothing > 0]);
+    const tones = curve.series.map((each, index) => this.source.toneOf?.(each) ?? tone(index));
+    const shape = JSON.stringify([curve.axis, labels, tones, this.source.colour("var(--line)"), this.logScale, this.smoothing > 0]);
     if (shape !== this.#shape) {
       this.#plot?.destroy();
-      [this.#shape, this.#plot] = [shape, this.#makePlot(curve.axis, labels)];
+      [this.#shape, this.#plot] = [shape, this.#makePlot(curve.axis, labels, tones)];
     }
     const drawable = (values) => (this.logScale ? values.map((value) => (value > 0 ? value : null)) : values);
     const lines = curve.series.map(({ x, y }) => [x, drawable(y)]);
@@ -86,8 +98,9 @@ export class Chart {
       const asked = [this.range, this.#overview];
       const [start, stop] = this.range;
       const reply = await this.source.fetch({ name: this.#overview.name, start, stop });
-      if (reply.curves?.length && asked[0] === this.range) {
-        this.#detail = reply.curves[0];
+      const detail = reply.curves?.find(({ axis }) => axis === asked[1].axis);
+      if (detail && asked[0] === this.range) {
+        this.#detail = detail;
         this.draw();
       }
       if (!reply.behind) done = asked;
@@ -108,17 +121,17 @@ export class Chart {
     this.zoom(this.shown.axis === "epoch" ? range : [Math.floor(range[0]), Math.ceil(range[1])]);
   }
 
-  #makePlot(axis, labels) {
+  #makePlot(axis, labels, tones) {
     const { colour } = this.source;
     const scale = { stroke: colour("var(--muted)"), grid: { stroke: colour("var(--line)"), width: 1 }, ticks: { show: false }, font: "11px system-ui" };
-    const line = (label, index, more) => ({ label, stroke: colour(`var(--series-${(index % TONES) + 1})`), width: 1.5, spanGaps: true, value: (_, value) => format(value), ...more });
+    const line = (label, index, more) => ({ label, stroke: colour(tones[index]), width: 1.5, spanGaps: true, value: (_, value) => format(value), ...more });
     const smooth = this.smoothing ? labels.map((label) => interpolate(gettext("%s, smoothed"), [label])) : [];
     const options = {
       width: this.holder.clientWidth,
       height: this.height(),
       scales: { x: { time: false, range: (_, low, high) => this.#xRange(low, high) }, y: { distr: this.logScale ? 3 : 1 } },
-      cursor: { drag: { setScale: false }, bind: { dblclick: () => () => this.zoom(null) } },
-      hooks: { setSelect: [(plot) => this.#select(plot)] },
+      cursor: { drag: { setScale: false }, focus: { prox: this.source.toneOf ? 40 : -1 }, bind: { dblclick: () => () => this.zoom(null) } },
+      hooks: { setSelect: [(plot) => this.#select(plot)], setSeries: [markNearest] },
       axes: [
         { ...scale, size: 24, space: 64, ...(axis === "epoch" ? {} : { incrs: WHOLE_STEPS }) },
         { ...scale, size: 52, space: 24, values: (_, ticks) => ticks.map((tick) => (tick === null ? "" : format(tick))) },

@@ -14,10 +14,10 @@ export function axisNote({ axis, notes }) {
   return notes.includes("estimated") ? NOTES.estimated : "";
 }
 
-export function setUpLargeChart(parts, source) {
+export function setUpLargeChart(parts, source, keyOf) {
   const { large: dialog, range: form } = parts;
   let chart = null;
-  let name = null;
+  let key = null;
 
   function describe({ shown, range, logScale }) {
     const leavesOut = logScale && shown.series.some(({ y }) => y.some((value) => value <= 0));
@@ -51,13 +51,13 @@ export function setUpLargeChart(parts, source) {
     open(curve) {
       chart?.destroy();
       chart = new Chart(parts.canvas, source, { height: () => Math.max(Math.round(innerHeight * 0.55), 180), onDraw: describe });
-      name = parts.title.textContent = curve.name;
+      [key, parts.title.textContent] = [keyOf(curve), curve.name];
       dialog.showModal();
       applyOptions();
       chart.show(curve);
     },
     update(curves) {
-      const curve = curves.find((each) => each.name === name);
+      const curve = curves.get(key);
       if (dialog.open && curve) chart.show(curve);
     },
   };

@@ -69,6 +69,9 @@ EVERYTHING = {
     "node_test": True,
     "continues": "abcdefghij",
     "curves": ["reward", "grad norm"],
+    "labels": {"baseline": "", "数据": "v2; a=b"},
+    "parameters": {"LR": 1e-05, "EPOCHS": 3, "VERSION": "1.10", "NOTE": "a # b", "EMPTY_ONE": ""},
+    "after": ["abcdefghij", "bcdefghijk:failed"],
 }
 
 

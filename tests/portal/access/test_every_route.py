@@ -15,29 +15,52 @@ from portal import routing, urls
 from portal.asgi import application
 from tests.factories import make_admin, make_user
 from tests.portal.access import world
-from tests.portal.access.world import JOB_ID, NAME, NUMBER, PRIVATE, SECRET, SPEC
+from tests.portal.access.world import JOB_ID, NAME, NUMBER, PRIVATE, SECRET, SPEC, SWEEP_ID
 
 ROUTES = list(world.routes(urls.urlpatterns))
 SOCKETS = [route for route in world.routes(routing.websocket_urlpatterns) if route.url != "/"]
 PUBLIC = {"/login/", "/language/", "/healthz", "/readyz", "/metrics", "/health-banner/"}
 # What anyone may change: their own account.
 OWN = re.compile(r"/account/|/logout/|/api/v1/git-tokens/")
+OF_THE_JOB = f"{JOB_ID}|{SWEEP_ID}|^/jobs/(stop|delete)/"
 REFUSED = (403, 404, 405)
 
 # Requests also name the team's objects in their queries and bodies.
 NAMES = {"workspace": NAME, "pool": NAME, "federation": NAME, "owner": NAME, "user": NAME}
 REPORTS = [{"group_by": "workspace,member,pool"}, {"workspace": NAME}, {"member": NAME}, {"pool": NAME}]
 QUERIES = {
-    "/jobs/new/": [{"clone": JOB_ID}, {"continue": JOB_ID}, {"template": NUMBER}, NAMES],
+    "/jobs/new/": [
+        {"clone": JOB_ID},
+        {"continue": JOB_ID},
+        {"after": JOB_ID},
+        {"sweep": SWEEP_ID},
+        {"template": NUMBER},
+        NAMES,
+    ],
+    "/jobs/compare/": [{"job": JOB_ID}],
+    "/api/v1/jobs/compare/": [{"job": JOB_ID}, {"sweep": SWEEP_ID}],
     "/pools/-/browse/": [NAMES],
-    "/jobs/": [{}, NAMES],
-    "/api/v1/jobs/": [{}, NAMES],
+    "/jobs/": [{}, NAMES, {"sweep": SWEEP_ID}],
+    "/api/v1/jobs/": [{}, NAMES, {"sweep": SWEEP_ID}, {"called": JOB_ID[:4]}],
     "/audit/": [{}, NAMES],
     "/usage/": REPORTS,
     "/api/v1/usage/": [*REPORTS, REPORTS[0] | {"format": "csv"}],
 }
-FORM = NAMES | {"name": "new", "username": NAME, "role": Role.ADMIN, "priority": 0, "description": "changed"}
-JSON = FORM | {"role": "admin", "spec": SPEC | {"name": "new"}, "pools": [NAME]}
+FORM = NAMES | {
+    "name": "new",
+    "username": NAME,
+    "role": Role.ADMIN,
+    "priority": 0,
+    "description": "changed",
+    "job": JOB_ID,
+}
+JSON = FORM | {
+    "role": "admin",
+    "spec": SPEC | {"name": "new"},
+    "pools": [NAME],
+    "labels": ["new"],
+    "parameters": {"A": [1]},
+}
 
 
 @dataclass
@@ -168,7 +191,9 @@ def test_a_viewer_changes_nothing_and_reads_no_secret(workspace):
 
 
 def test_a_member_changes_nothing_of_a_teammates_job(workspace):
-    outcomes = tour(make_user("teammate", workspace), [route for route in ROUTES if JOB_ID in route.url])
+    outcomes = tour(
+        make_user("teammate", workspace), [route for route in ROUTES if re.search(OF_THE_JOB, route.url)]
+    )
     assert {each.route.url for each in outcomes if each.writes} <= {f"/jobs/{JOB_ID}/template/"}
     assert [each for each in outcomes if SECRET in each.text] == []
 

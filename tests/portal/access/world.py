@@ -12,9 +12,10 @@ from django.utils import timezone
 from accounts import audit
 from accounts.models import Role, Token
 from jobs.lifecycle.nodes.faults import record_fault
-from jobs.models import Channel, Job, JobTemplate, NodeFault, Why, because
+from jobs.models import Channel, Job, JobTemplate, NodeFault, Sweep, Why, because
 from jobs.models.files import GitToken, Upload
 from jobs.planning.spec import parse
+from jobs.planning.spec.sweep import SweepSettings
 from jobs.stacks.report import save_report
 from jobs.submission.resolve import resolve
 from pools.models import Federation, Profile
@@ -24,9 +25,10 @@ from tests.jobs.stacks.captures import capture, process
 from tests.pools.factories import kubeconfig, make_node, make_pool
 
 NAME, NUMBER, JOB_ID = "canary", 7001, "canaryjob1"
+SWEEP_ID = "canaryswp1"
 PRIVATE = "confidential"  # In everything that only the team may read.
 SECRET = "hunter2"  # In everything that nobody may read.
-ARGUMENTS = {"job_id": JOB_ID, "rank": 0, "attempt": 1}
+ARGUMENTS = {"job_id": JOB_ID, "sweep_id": SWEEP_ID, "rank": 0, "attempt": 1}
 SPEC = {
     "name": PRIVATE,
     "kind": "single",
@@ -74,6 +76,13 @@ def build(server):
     JobTemplate.objects.create(pk=NUMBER, **owned)
     job = Job.objects.create(id=JOB_ID, kind="single", state="running", secrets=spec.secret_env, **owned)
     job.pools.add(pool)
+    settings = SweepSettings(parameters={"LR": [PRIVATE]}, goal="minimize", seed=0).stored()
+    sweep = Sweep.objects.create(
+        id=SWEEP_ID, secrets=spec.secret_env, stored_settings=settings, trial_count=1, **owned
+    )
+    sweep.trials.create(job=job, number=1, parameters={"LR": PRIVATE}, released=True, score=0.5)
+    job.labels.create(name=PRIVATE)
+    job.parameters.create(name=PRIVATE, text=PRIVATE)
     attempt = job.attempts.create(
         state="failed", retry=True, resolved=resolve(spec, workspace, JOB_ID).model_dump(mode="json")
     )

@@ -59,6 +59,20 @@ SPEC = VARIABLES | {
     "retention": {"when": "always", "seconds": 60},
     "retries": {"limit": 1},
     "curves": ["reward"],
+    "labels": {"data": "v2"},
+    "parameters": {"P": 0.5},
+    "after": [JOB_ID],
+}
+SWEEP = {
+    "spec": world.SPEC,
+    "parameters": {"LR": {"min": 0.1, "max": 0.2, "step": 0.1}, "B": [1], "C": "1..2"},
+    "search": "random",
+    "max_trials": 2,
+    "max_running": 1,
+    "metric": "reward",
+    "goal": "maximize",
+    "early_stopping": {"after": 10, "factor": 3},
+    "seed": 1,
 }
 POOL = VARIABLES | {
     "description": "new",
@@ -90,6 +104,7 @@ BODIES = {
     "jobs_create": SPEC,
     "jobs_check_create": SPEC | {"kind": "tensorflow"},
     "jobs_import_create": {"text": "#!/bin/sh\n#SBATCH -N 2\ntrue", "pool": NAME, "workspace": NAME},
+    "jobs_labels_update": {"labels": {"data": "v2"}},
     "jobs_priority_create": {"priority": 0},
     "jobs_stop_create": {"reason": "x"},
     "jobs_requeue_create": {"reason": "x"},
@@ -106,6 +121,8 @@ BODIES = {
     "pools_storage_partial_update": {"read_only": True, "workspaces": [NAME]},
     "profiles_create": {"name": "new", "settings": PROFILE},
     "profiles_partial_update": {"description": "new", "settings": PROFILE},
+    "sweeps_create": SWEEP,
+    "sweeps_check_create": SWEEP,
     "templates_create": {"job": JOB_ID, "name": "new", "description": "new", "replace": True},
     "uploads_check_create": {"file": "train.py", "spec": json.dumps(SPEC), "unwrap": "true"},
     "uploads_create": {"file": "train.py", "workspace": NAME, "unwrap": "true"},
@@ -117,6 +134,7 @@ BODIES = {
     "workspaces_members_partial_update": {"role": "viewer"},
 }
 QUERIES = {
+    "jobs_compare_retrieve": {"job": JOB_ID},
     "jobs_logs_search_retrieve": {"q": "loss"},
     "jobs_output_file_retrieve": {"path": "model.pt"},
     "usage_report": {"workspace": NAME, "member": NAME, "pool": NAME, "group_by": "month,pool"},
@@ -149,7 +167,7 @@ def build():
 
 
 def path_parameters(operation_id, names):
-    known = {"job_id": JOBS.get(operation_id, JOB_ID)}
+    known = {"job_id": JOBS.get(operation_id, JOB_ID), "sweep_id": world.SWEEP_ID}
     return {name: known.get(name, NUMBER if name.endswith("_id") else NAME) for name in names}
 
 

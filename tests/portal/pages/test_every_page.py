@@ -84,6 +84,15 @@ def test_no_page_has_a_serious_violation_english_text_or_sideways_overflow(furni
         page.wait_for_selector("#log .log-row")
         tour.inspect(page, f"a job with a {part}")
 
+    page.goto(f"/jobs/compare/?job={failed}&job={trained}")
+    page.wait_for_selector(".curve")
+    tour.inspect(page, "a comparison")
+    page.goto("/jobs/?column=metrics.loss&order=metrics.loss")
+    page.locator("#select-all").check()
+    page.locator(".column-chooser button").first.click()
+    tour.inspect(page, "a selection, and the choice of columns")
+
+    page.goto(f"/jobs/{trained}/")
     page.locator(".shell-header .dropdown-toggle").click()
     tour.inspect(page, "a job's menu")
     page.locator(".dropdown-item.text-danger").click()

@@ -79,7 +79,8 @@ class Slurm(Kind):
         return check_srun(plan.spec.tasks[0].command, "tasks.0.command")
 
     def check(self, plan: Plan) -> Iterable[Finding]:
-        yield from check_script(plan.spec.tasks[0].command, submission_of(plan), "tasks.0.command")
+        is_trial = directives.ARRAY_INDEX in plan.spec.parameters
+        yield from check_script(plan.spec.tasks[0].command, submission_of(plan), "tasks.0.command", is_trial)
         yield from check_ports(plan, len(plan.instances) if plan.resolved.shares_network else 2)
         for role in self.roles:
             yield from check_preparation(plan, role.name)

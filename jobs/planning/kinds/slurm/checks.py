@@ -6,7 +6,7 @@ from itertools import islice
 from core.languages import gettext as _
 from jobs.planning import shell
 from jobs.planning.findings import Finding, error, warning
-from jobs.planning.kinds.slurm.directives import SEVERAL_JOBS, Directive
+from jobs.planning.kinds.slurm.directives import Directive
 from jobs.planning.kinds.slurm.srun import CONTAINER_OPTION, srun_options
 from jobs.planning.kinds.slurm.submission import ALREADY_SO, HONOURED, Submission
 
@@ -14,13 +14,17 @@ MAX_WARNINGS = 40
 MAX_LINES_NAMED = 10
 
 
-def check_script(script: str, submission: Submission, field: str) -> Iterator[Finding]:
+def check_script(script: str, submission: Submission, field: str, is_trial: bool) -> Iterator[Finding]:
+    """`is_trial` says that the job has an index in an array."""
     header = submission.header
     if not script.startswith("#!"):
         yield error(field, _("A Slurm job's command is a batch script. Make #!/bin/bash its first line."))
-    for name in sorted(header.options.keys() & SEVERAL_JOBS):
+    if hetjob := header.options.get("hetjob"):
         message = _("Line %(line)d: this cluster runs one job, not %(name)s jobs. Submit each by itself.")
-        yield error(field, message, line=header.options[name].line, name=name)
+        yield error(field, message, line=hetjob.line, name="hetjob")
+    if (array := header.options.get("array")) and not is_trial:
+        message = _("Line %(line)d: a job array runs as a sweep. Import the script to get one.")
+        yield error(field, message, line=array.line)
     for problem in header.problems[:MAX_LINES_NAMED]:
         message = _("Line %(line)d is ignored, since sbatch cannot read it. %(problem)s")
         yield warning(field, message, line=problem.line, problem=problem.message)
@@ -32,7 +36,9 @@ def check_script(script: str, submission: Submission, field: str) -> Iterator[Fi
     if header.indented:
         message = _("Line %(lines)s: an indented #SBATCH is not read. Remove the spaces before it.")
         yield warning(field, message, lines=listed(header.indented))
-    resources = (each for each in header.options.values() if each.name not in HONOURED + ALREADY_SO)
+    resources = (
+        each for each in header.options.values() if each.name not in (*HONOURED, *ALREADY_SO, "array")
+    )
     for directive in islice(resources, MAX_WARNINGS):
         if directive.name != "export" or not submission.keeps(directive):
             yield warning(field, describe_use(directive, submission))

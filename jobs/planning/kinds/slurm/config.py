@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from jobs.planning.kinds.slurm.directives import ARRAY_INDEX
 from jobs.planning.kinds.slurm.submission import SCRIPT, Submission
 from jobs.planning.plan import Plan
 
@@ -71,8 +72,9 @@ def job_settings(plan: Plan, submission: Submission) -> str:
         "open_mode": options.get("open-mode", "truncate"),
     }
     pattern = options.get("output", "slurm-%j.out")
-    output = file_name(pattern, options["job-name"], workers[0].name)
-    errors = file_name(options.get("error", pattern), options["job-name"], workers[0].name)
+    index = plan.spec.parameter_variables.get(ARRAY_INDEX, "0")
+    output = file_name(pattern, options["job-name"], workers[0].name, index)
+    errors = file_name(options.get("error", pattern), options["job-name"], workers[0].name, index)
     return (
         "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in values.items())
         + f"name_files() {{ output={output} errors={errors}; }}\n"
@@ -80,11 +82,11 @@ def job_settings(plan: Plan, submission: Submission) -> str:
     )
 
 
-def file_name(pattern: str, job_name: str, host: str) -> str:
+def file_name(pattern: str, job_name: str, host: str, index: str = "0") -> str:
     """Return the file that an --output pattern means, as a shell word: only the pod knows the user's name."""
     if "\\" in pattern:
         return shlex.quote(pattern.replace("\\", ""))
-    numbers = {"j": JOB_ID, "J": JOB_ID, "A": JOB_ID, "a": 0, "b": 0, "n": 0, "t": 0}
+    numbers = {"j": JOB_ID, "J": JOB_ID, "A": JOB_ID, "a": index, "b": index[-1:], "n": 0, "t": 0}
     texts = {"%": "%", "x": job_name, "N": host, "s": "batch", "u": "\0"}
 
     def value(match: re.Match[str]) -> str:

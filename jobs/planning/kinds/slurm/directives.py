@@ -31,7 +31,7 @@ ALIASES = {
     "err": "error", "job": "job-name", "part": "partition",
 }
 # fmt: on
-SEVERAL_JOBS = {"array", "hetjob"}
+ARRAY_INDEX = "SLURM_ARRAY_TASK_ID"
 MEGABYTES = {"k": 1 / 1024, "": 1, "m": 1, "g": 1024, "t": 1024**2}
 
 
@@ -129,6 +129,16 @@ def count(text: str) -> int | None:
     """Read a whole number above zero, or the lower end of a range such as 2-4."""
     match = re.fullmatch(r"([0-9]{1,9})(?:-[0-9]{1,9})?", text)
     return (match and int(match[1])) or None
+
+
+def array(text: str) -> tuple[list[range], int | None] | None:
+    """Read 0-15:4,20%2 as its indexes and how many may run at once. None if it is no such text."""
+    part = r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?"
+    listed, _percent, limit = text.replace("[", "").replace("]", "").replace(" ", "").partition("%")
+    found = [re.fullmatch(part, each) for each in listed.split(",")]
+    ranges = [range(int(each[1]), int(each[2] or each[1]) + 1, int(each[3] or 1)) for each in found if each]
+    is_readable = all(found) and all(ranges) and re.fullmatch(r"[0-9]{0,9}", limit)
+    return (ranges, int(limit or 0) or None) if is_readable else None
 
 
 def seconds(text: str) -> int | None:

@@ -9,7 +9,7 @@ from jobs.planning import Finding, Plan, Task, error, warning
 from jobs.planning.plan import CODE_DIR
 from jobs.planning.render import labels
 from jobs.planning.render.process import link_path
-from jobs.planning.render.storage import LINKED, LINKS, all_mounts, is_link, is_read_only
+from jobs.planning.render.storage import INPUTS, LINKED, LINKS, all_mounts, is_link, is_read_only
 from jobs.planning.render.tools import BUNDLES
 from jobs.planning.spec import Mount
 from pools.snapshot import PoolSnapshot, StorageSnapshot
@@ -58,6 +58,7 @@ def _check_each(plan: Plan, task: Task, mounts: list[Mount], check: MountCheck) 
 def _clash(plan: Plan, task: Task, mount: Mount, others: list[Mount]) -> str:
     path = PurePosixPath(mount.path)
     closed = [*CLOSED, *(file.path for file in plan.files), *([BUNDLES] if plan.tools else [])]
+    closed += [INPUTS] if plan.spec.after else []
     from_pool = _from_profile(plan.resolved.pools[task.pool])
     if same := next((other for other in others if other.path == mount.path), None):
         if any(same is own for own in task.mounts):

@@ -10,6 +10,7 @@ from jobs.files.output import moved_outputs
 from jobs.models import ACTIVE_STATES, Job, State
 from jobs.planning import Finding, JobSpec, Plan, Task, error, warning
 from jobs.planning.render.storage import writes_to_storage
+from jobs.submission.dependencies import sharing_folder
 from jobs.submission.preflight.files.mounts import why_unmountable
 
 
@@ -21,7 +22,7 @@ def resolve_continues(spec: JobSpec, workspace: Workspace) -> Iterator[Finding]:
     if earlier is None:
         yield error("continues", _("This workspace has no job “%(id)s”."), id=spec.continues)
     else:
-        spec.continues = earlier.spec.get("continues") or earlier.pk
+        spec.continues = earlier.output_name
 
 
 def check_output(plan: Plan, workspace: Workspace) -> Iterator[Finding]:
@@ -51,9 +52,7 @@ def check_output(plan: Plan, workspace: Workspace) -> Iterator[Finding]:
 def _check_continued(plan: Plan, workspace: Workspace, tasks: list[Task]) -> Iterator[Finding]:
     earlier = _sharing(plan.spec.continues, workspace).exclude(pk=plan.resolved.job_id)
     if busy := earlier.filter(state__in=ACTIVE_STATES).first():
-        yield warning(
-            "continues", _("%(job)s has not ended, and writes to the same output folder."), job=busy
-        )
+        yield warning("continues", _("%(job)s has not ended, so this job will wait for it."), job=busy)
     if latest := earlier.first():
         places = [(task.pool, task.output) for task in JobSpec.model_validate(latest.spec).tasks]
         if not any((task.pool, task.output) in places for task in tasks):
@@ -95,4 +94,4 @@ def check_owner(plan: Plan, workspace: Workspace) -> Iterator[Finding]:
 
 
 def _sharing(name: str, workspace: Workspace) -> QuerySet[Job]:
-    return workspace.jobs.filter(Q(pk=name) | Q(spec__continues=name), delete_requested_at=None)
+    return sharing_folder(name, workspace).filter(delete_requested_at=None)

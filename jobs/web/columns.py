@@ -1,0 +1,83 @@
+"""The parameters and final metrics that the job list shows, and sorts by."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from django.db.models import F, FilteredRelation, Q, QuerySet
+
+from jobs.logs.curves.figures import Family, family_of, is_evaluation
+from jobs.models import Job
+from jobs.models.tracking import LONGEST_NAME, NamedValue
+
+PARAMETERS, METRICS = "parameters", "metrics"
+MOST_COLUMNS = 12
+USUAL_PARAMETERS, USUAL_METRICS = 3, 2
+
+
+@dataclass(frozen=True)
+class Column:
+    relation: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.relation}.{self.name}"
+
+    @property
+    def reversed(self) -> str:
+        """The `order` that puts its highest value first."""
+        return f"-{self}"
+
+    @classmethod
+    def named(cls, text: str) -> Self | None:
+        """Read `parameters.LR` or `metrics.loss`."""
+        relation, _dot, name = text.strip().partition(".")
+        is_column = relation.lower() in (PARAMETERS, METRICS) and 0 < len(name) <= LONGEST_NAME
+        return cls(relation.lower(), name) if is_column and name.isprintable() else None
+
+    def value_of(self, job: Job) -> NamedValue | None:
+        return next((each for each in getattr(job, self.relation).all() if each.name == self.name), None)
+
+
+def in_order(jobs: QuerySet[Job], column: Column, descending: bool) -> QuerySet[Job]:
+    """Sort by the column: numbers first, then texts, then the jobs that have no such value."""
+    joined = FilteredRelation(column.relation, condition=Q(**{f"{column.relation}__name": column.name}))
+    keys = (F(f"sorted_by__{part}") for part in ("number", "text"))
+    order = (key.desc(nulls_last=True) if descending else key.asc(nulls_last=True) for key in keys)
+    return jobs.alias(sorted_by=joined).order_by(*order, "-created_at", "-id")
+
+
+def columns_of(jobs: Sequence[Job]) -> list[Column]:
+    """Return every column in which one of the jobs has a value."""
+    parameters = {each.name for job in jobs for each in job.parameters.all()}
+    metrics = {each.name for job in jobs for each in job.metrics.all()}
+    return [
+        *(Column(PARAMETERS, name) for name in sorted(parameters)),
+        *(Column(METRICS, name) for name in sorted(metrics, key=chart_order)),
+    ]
+
+
+def chart_order(metric: str) -> tuple[Family, bool, int, str]:
+    return family_of(metric.lower()), is_evaluation(metric.lower()), len(metric), metric
+
+
+def usual_columns(jobs: Sequence[Job]) -> list[Column]:
+    """Return the parameters that vary most among the jobs, and their commonest losses and accuracies."""
+    values = Counter(
+        name for name, _text in {(each.name, each.text) for job in jobs for each in job.parameters.all()}
+    )
+    varying = sorted((name for name in values if values[name] > 1), key=lambda name: (-values[name], name))
+    if not varying:
+        return []
+    counts = Counter(each.name for job in jobs for each in job.metrics.all())
+    results = (name for name in counts if family_of(name.lower()) <= Family.ACCURACY)
+    commonest = sorted(results, key=lambda name: (-counts[name], chart_order(name)))
+    return [
+        *(Column(PARAMETERS, name) for name in sorted(varying[:USUAL_PARAMETERS])),
+        *(Column(METRICS, name) for name in commonest[:USUAL_METRICS]),
+    ]
+
+
+def chosen_columns(names: Iterable[str]) -> list[Column]:
+    return list(dict.fromkeys(filter(None, map(Column.named, names))))[:MOST_COLUMNS]

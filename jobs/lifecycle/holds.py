@@ -34,6 +34,8 @@ def review_hold(job: Job, work: UnitOfWork) -> Reason | None:
 
 def pass_on_end(job: Job) -> None:
     """Tell what waits for the job's end. Call it outside a transaction, since it locks other jobs."""
+    if job.metrics_pending:
+        send("record_metrics")
     waiting = Dependency.objects.filter(earlier_id=job.pk, met=False, job__finished_at=None)
     for job_id in waiting.values_list("job", flat=True):
         enqueue(job_id)

@@ -207,12 +207,12 @@ class Phases:
         elif self.outcome.awaits_diagnosis and not job.stop_requested_at:
             job.state, job.why = State.STOPPING, because(Why.FAILING, cause=attempt.why)
         elif attempt.state == State.STOPPED or (job.stop_requested_at and job.state == State.STOPPING):
-            job.state, job.why, job.finished_at = State.STOPPED, job.why_stopped, timezone.now()
+            job.finish(State.STOPPED, job.why_stopped, timezone.now())
             if attempt.state == State.STOPPED:
                 attempt.why = job.why
             self.work.also(partial(notify_of_stop, job))
         else:
-            job.state, job.why, job.finished_at = attempt.state, attempt.best_reason, timezone.now()
+            job.finish(attempt.state, attempt.best_reason, timezone.now())
 
     def _why_next_attempt_waits(self) -> Reason:
         if nodes := silent_nodes(self.observed):

@@ -57,9 +57,8 @@ def _hold(job: Job, attempt: Attempt, clock: Clock, work: UnitOfWork) -> None:
 
 
 def _end(job: Job, attempt: Attempt, state: State, why: Reason, now: datetime) -> None:
-    job.state = attempt.state = state
-    job.why = attempt.why = why
-    job.finished_at = attempt.finished_at = now
+    job.finish(state, why, now)
+    attempt.state, attempt.why, attempt.finished_at = state, why, now
     attempt.retry = False
     _leave_queue(job)
     attempt.enter(Phase.RELEASED, now)

@@ -10,7 +10,6 @@ from jobs.lifecycle.phases import Phases
 from jobs.lifecycle.queued import reconcile_queued
 from jobs.lifecycle.removal import remove_job, remove_late_pods
 from jobs.lifecycle.unit_of_work import UnitOfWork
-from jobs.logs.curves.summary import request_metrics
 from jobs.models import Attempt, Job, Phase
 from jobs.models.work_queue import claim
 
@@ -31,7 +30,6 @@ def reconcile(job_id: str) -> None:
         if attempt.phase not in (Phase.QUEUED, Phase.RELEASED):
             reconcile_admitted(attempt, clock, work)
         if job.finished and attempt.is_over:
-            request_metrics(job)
             pass_on_end(job)
         if job.delete_requested_at and job.finished and attempt.phase == Phase.RELEASED:
             remove_job(job)

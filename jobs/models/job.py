@@ -119,6 +119,10 @@ class Job(Explained, Leased):
         return self.state in FINAL_STATES
 
     @property
+    def metrics_pending(self) -> bool:
+        return self.metrics_due_at is not None
+
+    @property
     def output_name(self) -> str:
         """The name of its output folder, which is that of the first job to use it."""
         return self.spec.get("continues") or self.pk
@@ -130,6 +134,10 @@ class Job(Explained, Leased):
     @property
     def latest_attempt(self) -> "Attempt":
         return self.attempts.get(number=self.attempt_number)
+
+    def finish(self, state: str, why: Reason, now: datetime) -> None:
+        self.state, self.why, self.finished_at = state, why, now
+        self.metrics_due_at = now if self.started_at else None
 
     def last_resolved(self) -> ResolvedSpec | None:
         """Return what its last admitted attempt ran with."""

@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.db import transaction
-from django.utils import timezone
+from django.db.models import Exists, OuterRef, Q
 
 from core.broadcasts import broadcast
 from core.resilience import logging_errors
 from jobs.logs.curves.charts import Charts, Run
-from jobs.models import Job, Metric
-from jobs.models.work_queue import send
+from jobs.models import Attempt, Job, Metric, Phase
 
 MOST_ATTEMPTS = 32
 SECONDS_PER_ROUND = 1.0
@@ -52,16 +51,12 @@ def _line(curve: dict[str, Any]) -> Line:
     return line
 
 
-def request_metrics(job: Job) -> None:
-    if job.started_at and not job.delete_requested_at:
-        Job.objects.filter(pk=job.pk).update(metrics_due_at=timezone.now())
-        send("record_metrics")
-
-
 def record_due_metrics() -> None:
     """Store the final metrics of the jobs that lack them, the newest first, for about a second."""
     deadline = time.monotonic() + SECONDS_PER_ROUND
-    due = Job.objects.filter(metrics_due_at__isnull=False).order_by("-metrics_due_at")
+    latest = Attempt.objects.filter(job=OuterRef("pk"), number=OuterRef("attempt_number"))
+    logs_are_in = Exists(latest.filter(Q(retry__isnull=False) | Q(phase=Phase.RELEASED)))
+    due = Job.objects.filter(logs_are_in, metrics_due_at__isnull=False).order_by("-metrics_due_at")
     for job in due.defer("secrets")[:BATCH]:
         summary = Summary({}, behind=False)
         with logging_errors("The final metrics of job %s cannot be read", job.pk):

@@ -2,11 +2,12 @@
 
 import csv
 import re
+from contextlib import suppress
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from django.utils.translation import gettext as _
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from jobs.planning.spec import values as v
 from jobs.planning.spec.schema import Part
@@ -102,13 +103,7 @@ def spelt_out(domain: Any) -> Any:
     if text[:1] + text[-1:] == "[]":
         text = text[1:-1].strip()
     listed = next(csv.reader([text if '"' in text else text.replace("，", ",")], skipinitialspace=True), [])
-    return {"values": [typed(each.strip()) for each in listed if each.strip()]}
-
-
-def typed(text: str) -> Scalar:
-    """Return a number only where its variable would then read the same."""
-    value = number(text) if re.fullmatch(r"-?\d{1,15}(\.\d+)?(e-\d\d)?", text, re.ASCII) else text
-    return value if str(value) == text else text
+    return {"values": [each.strip() for each in listed if each.strip()]}
 
 
 def _quoted(text: str) -> str:
@@ -125,7 +120,10 @@ class EarlyStopping(Part):
 
 
 def switched(setting: Any) -> Any:
-    return ({} if setting else None) if isinstance(setting, bool) else setting
+    if isinstance(setting, bool | str):  # A file's `true` comes as text.
+        with suppress(ValidationError):
+            return {} if TypeAdapter(bool).validate_python(setting) else None
+    return setting
 
 
 Count = Annotated[int, Field(ge=1, le=MAX_TRIALS), v.Whole]

@@ -79,11 +79,15 @@ def variable_name(name: str) -> str:
 
 
 def scalar(value: Any) -> Any:
-    """Keep a parameter's number or boolean as it is, and tidy its text."""
+    """Tidy a parameter's value. Text becomes a number where its variable would still read the same."""
     if isinstance(value, int | float) and not abs(value) < LARGEST_NUMBER:  # True of NaN too.
         return one_line(str(value))
     if isinstance(value, str):
-        return one_line(tidy(value).strip())
+        text = one_line(tidy(value).strip())
+        if re.fullmatch(r"-?\d{1,15}(\.\d+)?(e-\d\d)?", text, re.ASCII):
+            number = int(text) if text.lstrip("-").isdecimal() else float(text)
+            return number if str(number) == text else text
+        return text
     if not isinstance(value, int | float):
         raise ValueError(_("Give one number or text."))
     return value

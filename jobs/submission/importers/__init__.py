@@ -13,7 +13,7 @@ from jobs.submission.importers.manifests import manifests_to_spec
 from jobs.submission.importers.notes import Notes
 from jobs.submission.importers.reading import MAX_BYTES, read_documents, tidy
 from jobs.submission.importers.sbatch import is_script, script_to_spec
-from jobs.submission.importers.specs import document_to_spec, finish
+from jobs.submission.importers.specs import document_to_spec, document_to_sweep, finish
 from jobs.submission.importers.tree import YamlNode, refusal
 
 
@@ -32,6 +32,10 @@ def import_text(text: str, user: User, pool: str | None = None, workspace: str |
     sweep = None
     if not documents:
         spec, sweep = script_to_spec(text, choose_pool(user, text, pool, workspace, notes))
+    elif is_sweep(documents[0]):
+        leave_out(documents[1:], notes)
+        spec = document_to_spec(documents[0].at("spec"), pool, workspace, notes)
+        sweep = document_to_sweep(documents[0])
     elif own := own_spec(documents, notes):
         spec = document_to_spec(own, pool, workspace, notes)
     else:
@@ -49,7 +53,7 @@ def job_documents(documents: list[YamlNode]) -> list[YamlNode]:
         listed = document.at("items") if is_list else document
         found += listed.value if isinstance(listed.value, list) else [listed]
     for each in found:
-        if not isinstance(each.value, dict) or not (each.at("kind") or each.at("tasks")):
+        if not isinstance(each.value, dict) or not (each.at("kind") or each.at("tasks") or is_sweep(each)):
             message = _(
                 "This is not a manifest or a spec, which have “kind:”, nor a script with #SBATCH lines."
             )
@@ -61,6 +65,15 @@ def own_spec(documents: list[YamlNode], notes: Notes) -> YamlNode | None:
     first = documents[0]
     if first.at("apiVersion") or first.at("metadata") or first.at("spec"):
         return embedded_spec(documents, notes)
-    for other in documents[1:]:
-        notes.add(_("This document was left out: an import makes one job."), other)
+    leave_out(documents[1:], notes)
     return first
+
+
+def is_sweep(document: YamlNode) -> bool:
+    """Return whether it is what `POST sweeps/` takes."""
+    return bool(document.at("spec", "tasks") and document.at("parameters") and not document.at("apiVersion"))
+
+
+def leave_out(documents: list[YamlNode], notes: Notes) -> None:
+    for each in documents:
+        notes.add(_("This document was left out: an import makes one job."), each)

@@ -9,6 +9,7 @@ from pydantic_core import ErrorDetails
 from jobs.planning import Invalid, JobSpec
 from jobs.planning.spec import parse
 from jobs.planning.spec.parsing import MAX_FINDINGS, to_finding
+from jobs.planning.spec.sweep import SweepSettings
 from jobs.submission.importers.notes import PLACEHOLDER, Notes
 from jobs.submission.importers.tree import YamlNode, refusal
 
@@ -43,6 +44,22 @@ def document_to_spec(document: YamlNode, pool: str, workspace: str, notes: Notes
         raise Invalid(mistakes[:MAX_FINDINGS])
     remove(data, unfilled)
     return data
+
+
+def document_to_sweep(document: YamlNode) -> dict[str, Any]:
+    """Return the settings that stand beside a sweep's spec."""
+    try:
+        settings = SweepSettings.model_validate(
+            {key: part for key, part in document.plain().items() if key != "spec"}
+        )
+    except ValidationError as failure:
+        faults = (
+            (find(document, each["loc"]).line, to_finding(each)) for each in failure.errors()[:MAX_FINDINGS]
+        )
+        raise Invalid(
+            refusal(line, f"{each.field}: {each.message}").findings[0] for line, each in faults
+        ) from None
+    return {name: value for name, value in settings.stored().items() if name in settings.model_fields_set}
 
 
 def finish(data: dict[str, Any], notes: Notes) -> dict[str, Any]:

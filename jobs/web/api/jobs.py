@@ -48,6 +48,10 @@ IDEMPOTENCY_KEY = OpenApiParameter(
     location=OpenApiParameter.HEADER,
     description="Up to 200 characters. A repeated request with the same key returns the same job.",
 )
+SECRETS_FROM = OpenApiParameter(
+    "secrets_from",
+    description="The ID of a job of your own. A secret that is null takes its value from there.",
+)
 YAML = "application/yaml"
 CHANGED = {200: serializers.JobDetailSerializer, 400: ErrorsSerializer, 403: ErrorsSerializer}
 
@@ -91,14 +95,20 @@ class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, FindingsViewS
         summary="Submit a job",
         description="Runs the same checks as `jobs/check/`. Errors refuse the job; warnings do not.",
         request=JobSpec,
-        parameters=[IDEMPOTENCY_KEY],
+        parameters=[IDEMPOTENCY_KEY, SECRETS_FROM],
         examples=[SPEC_EXAMPLE],
         responses={201: serializers.SubmittedJobSerializer, 400: ErrorsSerializer},
     )
     def create(self, request: Request) -> Response:
         key = request.headers.get("Idempotency-Key", "").strip()
         warnings: list[Finding] = []
-        job = actions.submit(self.user, request.data, idempotency_key=key, warnings=warnings)
+        job = actions.submit(
+            self.user,
+            request.data,
+            idempotency_key=key,
+            secrets_from=self.secrets_source(),
+            warnings=warnings,
+        )
         reply = serializers.SubmittedJobSerializer(job, context={"request": request, "warnings": warnings})
         return Response(reply.data, status.HTTP_201_CREATED)
 
@@ -106,12 +116,14 @@ class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, FindingsViewS
         summary="Check a spec and preview its manifests",
         description="Creates nothing. The values of secrets are masked.",
         request=JobSpec,
+        parameters=[SECRETS_FROM],
         examples=[SPEC_EXAMPLE],
         responses=serializers.ReportSerializer,
     )
     @action(["post"], detail=False)
     def check(self, request: Request) -> Response:
-        return Response(serializers.ReportSerializer(preflight.check(self.user, request.data)).data)
+        report = preflight.check(self.user, request.data, None, self.secrets_source())
+        return Response(serializers.ReportSerializer(report).data)
 
     @extend_schema(
         summary="Turn a manifest or an sbatch script into a spec",
@@ -213,3 +225,7 @@ class JobViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, FindingsViewS
     @action(["get"], detail=True)
     def manifests(self, request: Request, job_id: str) -> HttpResponse:
         return manifests_file(self.get_object())
+
+    def secrets_source(self) -> Job | None:
+        job_id = self.request.query_params.get("secrets_from", "")
+        return visible_jobs(self.user).filter(pk=job_id).first() if job_id.isalnum() else None

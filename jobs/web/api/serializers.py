@@ -46,6 +46,7 @@ class JobSerializer(serializers.ModelSerializer):
     labels = serializers.SerializerMethodField()
     parameters = serializers.SerializerMethodField()
     metrics = MetricsField()
+    metrics_pending = serializers.BooleanField(help_text="It has ended, and `metrics` is still being read.")
     sweep = serializers.CharField(source="trial.sweep_id", allow_null=True, help_text="If it is a trial.")
 
     class Meta:
@@ -67,6 +68,7 @@ class JobSerializer(serializers.ModelSerializer):
             "labels",
             "parameters",
             "metrics",
+            "metrics_pending",
             "sweep",
             "created_at",
             "estimated_start",
@@ -183,7 +185,7 @@ class ImportedSerializer(serializers.Serializer):
     spec = serializers.DictField(help_text="A JobSpec, perhaps without a name, pool, image or command.")
     notes = serializers.ListField(child=serializers.CharField(), help_text="What was changed or left out.")
     sweep = serializers.DictField(
-        allow_null=True, help_text="For a job array: what `sweeps/` takes beside the spec."
+        allow_null=True, help_text="For a sweep or a job array: what `sweeps/` takes beside the spec."
     )
 
 

@@ -10,7 +10,6 @@ from django import forms
 from django.utils.translation import gettext as _
 
 from core.variables import format_lines, parse_lines
-from jobs.planning.spec.sweep import typed
 from jobs.planning.spec.values import as_text, label_texts
 
 SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -78,7 +77,7 @@ class Labels(Words):
 
 class Parameters(Area):
     def to_python(self, value: Any) -> dict[str, Any] | None:
-        return {name: typed(text) for name, text in parse_lines(value or "").items()} or None
+        return parse_lines(value or "") or None
 
     def to_input(self, value: Any) -> str:
         return format_lines({name: as_text(each) for name, each in value.items()})

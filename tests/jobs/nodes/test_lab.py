@@ -12,9 +12,9 @@ from jobs.nodes.rounds import Measure, Rounds
 from jobs.runtime import script
 from lab import cgroups
 from lab.layout import NODES
+from tests.client.conftest import cli, trainshed  # noqa: F401
 from tests.harness.waiting import eventually
 from tests.jobs.lifecycle.runs import FOREVER, PYTHON, TORCH, Run, federate, task
-from tests.portal.cli.conftest import cli, trainshed  # noqa: F401
 
 alone = pytest.mark.skipif("PYTEST_XDIST_WORKER" in os.environ, reason="harms a node: run it without workers")
 

@@ -3,10 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.client.conftest import cli, trainshed  # noqa: F401
 from tests.harness.waiting import eventually
 from tests.jobs.lifecycle.runs import PYTHON, Run, task
 from tests.jobs.usage.test_readings import NVIDIA
-from tests.portal.cli.conftest import cli, trainshed  # noqa: F401
 
 MIB = 1024**2
 HOLDS = "python3 -c \"\nheld = b'x' * 200 * 2**20\ndef spin():\n    while True: pass\nprint('up')\nspin()\""

@@ -22,6 +22,7 @@ def ran(user, log, task=None, **fields):
     Job.objects.filter(pk=job.pk).update(
         state="succeeded", started_at=now, finished_at=now, metrics_due_at=now
     )
+    job.attempts.update(retry=False)
     put(writer_of(job), log)
     summary.record_due_metrics()
     return job

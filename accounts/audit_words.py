@@ -36,6 +36,7 @@ VERBS = {
     "delete": _("Deleted %(thing)s"),
     "enter": _("Entered a container of %(thing)s"),
     "lock_out": _("Paused sign-in after wrong passwords"),
+    "open_port": _("Opened a port of %(thing)s"),
     "requeue": _("Sent %(thing)s back to the queue"),
     "prioritize": _("Set the priority of %(thing)s"),
     "release": _("Released %(thing)s"),

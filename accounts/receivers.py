@@ -9,7 +9,7 @@ from django.db.models.signals import post_delete, post_save
 from django.dispatch import receiver
 
 from accounts import audit, throttle
-from accounts.models import Membership, User
+from accounts.models import Membership, Token, User
 from core.broadcasts import access_changed
 
 
@@ -27,6 +27,11 @@ def end_access_of_disabled_user(instance: User, created: bool, **_: Any) -> None
 
 @receiver([post_save, post_delete], sender=Membership)
 def recheck_sockets_of_member(instance: Membership, **_: Any) -> None:
+    access_changed(instance.user_id)
+
+
+@receiver(post_delete, sender=Token)
+def close_sockets_of_revoked_token(instance: Token, **_: Any) -> None:
     access_changed(instance.user_id)
 
 

@@ -24,7 +24,7 @@ services:
     depends_on: [postgres]
   web:
     <<: *console
-    ports: ["127.0.0.1:8000:8000"] # A TLS proxy goes in front.
+    ports: ["127.0.0.1:8000:8000"] # A TLS proxy goes in front, also for *.TRAINSHED_PORTS_DOMAIN.
     healthcheck:
       test: [CMD, python3, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
   worker:

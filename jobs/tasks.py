@@ -18,6 +18,7 @@ from jobs.lifecycle import idle, orphans, removal, stragglers, trial
 from jobs.lifecycle import reconcile as reconciler
 from jobs.lifecycle.nodes import testing
 from jobs.lifecycle.notifications import outbox
+from jobs.lifecycle.ports import idle as idle_apps
 from jobs.models import Job, State, health
 from jobs.models.work_queue import enqueue, resend_lost, send
 from jobs.nodes import faults
@@ -86,6 +87,7 @@ def housekeeping(sent_at: str) -> None:
         removal.release_stray_allocations,
         testing.resend_unfinished,
         idle.apply_rules,
+        idle_apps.look_for_overdue,
         capacity.record,
     )
     for step in steps:
@@ -119,6 +121,11 @@ def look_for_straggler(attempt_id: str) -> None:
             stragglers.look_for_straggler(int(attempt_id))
         finally:
             _looking.release()
+
+
+@shared_task
+def stop_app_if_idle(attempt_id: str) -> None:
+    idle_apps.stop_if_idle(int(attempt_id))
 
 
 @shared_task

@@ -37,6 +37,7 @@ JOBS = (
     Rule("", ("configmaps", "secrets"), (*OWN, "patch")),
     Rule("", ("persistentvolumeclaims",), ("get",)),
 )
+PORT_FORWARD = (Rule("", ("pods/portforward",), ("get", "create")),)
 NETWORK_POLICIES = (Rule("networking.k8s.io", ("networkpolicies",), (*OWN, "patch")),)
 MPI_LAUNCHER = (Rule("", ("serviceaccounts",), OWN), Rule(RBAC_GROUP, ("roles", "rolebindings"), OWN))
 ADD_ONS = (
@@ -53,7 +54,7 @@ QUEUE_VIEW = (
     Rule("scheduling.k8s.io", ("priorityclasses",), ("get",)),
     Rule("kueue.x-k8s.io", ("workloadpriorityclasses",), ("get",)),
 )
-IN_NAMESPACE = (*JOBS, *NETWORK_POLICIES, *MPI_LAUNCHER, *ADD_ONS, KUEUE_WORKLOADS)
+IN_NAMESPACE = (*JOBS, *PORT_FORWARD, *NETWORK_POLICIES, *MPI_LAUNCHER, *ADD_ONS, KUEUE_WORKLOADS)
 
 
 def manifests(namespace: str) -> list[dict]:

@@ -7,6 +7,8 @@ from channels.security.websocket import WebsocketDenier
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 
+from accounts.web.api.authentication import bearer_secret
+
 
 def is_own_origin(origin: str, host: str) -> bool:
     """Return whether a page of this console opened the socket.
@@ -26,6 +28,9 @@ class SameOrigin:
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
         headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
-        allowed = is_own_origin(headers.get(b"origin", ""), headers.get(b"host", ""))
+        # With a token, which no browser sends by itself, the cookies do not count.
+        allowed = bearer_secret(headers.get(b"authorization", "")) is not None or is_own_origin(
+            headers.get(b"origin", ""), headers.get(b"host", "")
+        )
         application: Any = self.application if allowed else WebsocketDenier.as_asgi()
         await application(scope, receive, send)

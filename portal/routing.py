@@ -5,6 +5,7 @@ from django.urls import path, re_path
 
 from jobs.web.sockets.jobs import JobListSocket, JobSocket
 from jobs.web.sockets.logs import GrowthSocket, LogSocket
+from jobs.web.sockets.port_forward import PortForwardSocket
 from jobs.web.sockets.terminal import TerminalSocket
 from pools.web.sockets import FederationSocket, PoolSocket, PoolsSocket
 
@@ -19,5 +20,6 @@ websocket_urlpatterns: list[Any] = [
     path("ws/jobs/<slug:job_id>/logs/", LogSocket.as_asgi()),
     path("ws/jobs/<slug:job_id>/curves/", GrowthSocket.as_asgi()),
     path("ws/jobs/<slug:job_id>/terminal/<int:rank>/", TerminalSocket.as_asgi()),
+    path("ws/jobs/<slug:job_id>/port-forward/<int:rank>/<int:port>/", PortForwardSocket.as_asgi()),
     re_path("", WebsocketDenier.as_asgi()),
 ]

@@ -13,6 +13,7 @@ from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
 from portal import authorities, paths
+from portal.ports_domain import ports_domain
 from portal.production import unsafe_settings
 
 django_stubs_ext.monkeypatch()  # Lets annotations such as ModelForm[Pool] run.
@@ -85,10 +86,13 @@ if _public.scheme not in ("http", "https") or not _public.hostname or _public.pa
     raise ImproperlyConfigured("TRAINSHED_PUBLIC_URL must look like https://trainshed.example.com.")
 ALLOWED_HOSTS = [_public.hostname, "127.0.0.1", "localhost", "[::1]", *_list("TRAINSHED_ALLOWED_HOSTS")]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc.lower()}"]
+PORTS_DOMAIN = ports_domain(_text("TRAINSHED_PORTS_DOMAIN"), _public)
 SESSION_COOKIE_NAME = "trainshed_session"  # Cookies ignore ports, and other tools share 127.0.0.1.
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    if PORTS_DOMAIN:  # Jobs' pages may be on neighbouring hosts, which cannot set cookies with this prefix.
+        SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "__Host-trainshed_session", "__Host-trainshed_csrf"
     SECURE_REDIRECT_EXEMPT = ["^(healthz|readyz|metrics)$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     # Django advises HSTS for subdomains and preloading. Both bind other hosts, so the domain's owner decides.

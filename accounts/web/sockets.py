@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from importlib import import_module
 from io import BytesIO
 from typing import Any
@@ -11,11 +12,14 @@ from typing import Any
 from channels.auth import get_user
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
+from channels.layers import get_channel_layer
 from django.conf import settings
 from django.core.handlers.asgi import ASGIRequest
 from django.utils import translation
+from redis import RedisError
 
 from accounts.models import User
+from accounts.web.api.authentication import bearer_secret, find_token, note_use
 from core.broadcasts import user_group
 
 logger = logging.getLogger(__name__)
@@ -28,13 +32,57 @@ MAX_FAILED_CHECKS = 4
 BURST = 3  # One event, such as a job's end, brings a few broadcasts, and the last may matter most.
 
 
-def _language_of(scope: dict[str, Any]) -> str:
+def language_of(scope: dict[str, Any]) -> str:
     """Return the socket's language, which Django's middleware chooses for pages only."""
     return translation.get_language_from_request(ASGIRequest(scope | {"method": "GET"}, BytesIO()))
 
 
+@database_sync_to_async
+def _user_of_token(secret: str) -> User | None:
+    token = find_token(secret)
+    if token is None or token.expired or token.user.unconfirmed:
+        return None
+    note_use(token)
+    return token.user
+
+
+async def until_access_ends(user_id: int, allowed: Callable[[], Awaitable[bool]]) -> None:
+    """Return once `allowed` no longer holds. This is `UserSocket`'s recheck, for any other long connection."""
+    woken = asyncio.Event()
+    listener = asyncio.create_task(_listen(user_group(user_id), woken))
+    failures = 0
+    try:
+        while failures < MAX_FAILED_CHECKS:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(woken.wait(), RECHECK_SECONDS)
+            woken.clear()
+            try:
+                if not await allowed():
+                    return
+                failures = 0
+            except Exception as error:
+                logger.warning("The access of user %s could not be checked: %r", user_id, error)
+                failures += 1
+    finally:
+        listener.cancel()
+
+
+async def _listen(group: str, woken: asyncio.Event) -> None:
+    layer = get_channel_layer()
+    assert layer is not None
+    with suppress(RedisError, OSError):  # Then the clock alone must do.
+        channel = await layer.new_channel()
+        try:
+            await layer.group_add(group, channel)
+            while True:
+                woken.set()  # At first too, for what happened before the subscription.
+                await layer.receive(channel)
+        finally:
+            await layer.group_discard(group, channel)
+
+
 class UserSocket(AsyncWebsocketConsumer):
-    """A socket for a signed-in user. Subclasses define `allowed` and any of the other hooks."""
+    """A socket for a session or an API token. Subclasses define `allowed` and any of the other hooks."""
 
     user: User
     is_open = False
@@ -79,7 +127,7 @@ class UserSocket(AsyncWebsocketConsumer):
 
     async def __call__(self, scope: Any, *args: Any) -> None:
         try:
-            with translation.override(_language_of(scope)):
+            with translation.override(language_of(scope)):
                 await super().__call__(scope, *args)
         finally:  # `disconnect` is skipped when a handler raises or Redis fails.
             await self._end()
@@ -126,13 +174,19 @@ class UserSocket(AsyncWebsocketConsumer):
             await self.on_close()
 
     async def _has_access(self) -> bool:
-        # The scope's session and user are as they were at the handshake: read both afresh.
-        session = import_module(settings.SESSION_ENGINE).SessionStore(self.scope["session"].session_key)
-        user = await get_user({"session": session})  # type: ignore[typeddict-item]
+        user = await self._current_user()
         if not isinstance(user, User) or not user.is_active:
             return False
         self.user = user
         return await self.allowed()
+
+    async def _current_user(self) -> object:
+        authorization = dict(self.scope["headers"]).get(b"authorization", b"")
+        if (secret := bearer_secret(authorization.decode("latin-1"))) is not None:
+            return await _user_of_token(secret)
+        # The scope's session and user are as they were at the handshake: read both afresh.
+        session = import_module(settings.SESSION_ENGINE).SessionStore(self.scope["session"].session_key)
+        return await get_user({"session": session})  # type: ignore[typeddict-item]
 
 
 class ChangeSocket(UserSocket):

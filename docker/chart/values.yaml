@@ -3,6 +3,9 @@ image: ""
 imagePullSecrets: []
 # The address that users open, such as https://trainshed.example.com. Required.
 publicUrl: ""
+# Notebooks, TensorBoard and jobs' ports open under subdomains of this, such as trainshed-ports.example. Point
+# *.DOMAIN at the ingress, and name a certificate for it in ingress.portsTlsSecret. Empty: they do not open.
+portsDomain: ""
 # Further settings, from docs/configuration.md.
 env: {}
 # A Secret of your own in place of the generated one. docs/deployment.md lists its keys.
@@ -43,6 +46,7 @@ ingress:
   enabled: false
   className: ""
   tlsSecret: ""
+  portsTlsSecret: "" # For *.portsDomain. Empty: tlsSecret covers that too.
   # The largest request that ingress-nginx lets through. The console takes uploads of 256 MiB in a form of 260.
   # For another controller, set its own limit in annotations.
   maxBodySize: 260m

@@ -13,7 +13,7 @@ from jobs.logs.redraws import last_news
 from jobs.logs.store import attempt_dir
 from jobs.models import Attempt, Heartbeat, Job, Why
 from jobs.models.health import LOGS_STALLED, WATCHER_STARTED
-from jobs.planning import JobSpec
+from jobs.planning import KINDS, JobSpec
 
 QUIET_SHARE = 1 / 4  # Of the default limit. A job is not looked into before it has been quiet for so long.
 
@@ -27,6 +27,8 @@ def silent_since(observed: Observation, drivers: Iterable[Driver]) -> datetime |
     attempt, limit, now = observed.attempt, silence_limit(observed.plan.spec), observed.clock.now
     if not attempt.started_at:
         return None
+    if KINDS[observed.plan.spec.kind].is_app and not observed.plan.spec.silence:
+        return None  # It waits for its user.
     began = max([attempt.started_at, *filter(None, (each.finished_at for each in observed.node_tests))])
     printed = last_printed(attempt, began, now - timedelta(seconds=limit))
     since = min(printed, now)  # A node's clock may run ahead of ours.

@@ -8,6 +8,7 @@ from jobs.models.health import Heartbeat
 from jobs.models.job import DeletedJob, Job
 from jobs.models.nodes import NodeFault, NodeTest
 from jobs.models.notifications import Channel, EventType, Notice, Subscription
+from jobs.models.ports import AppUse, PortSession
 from jobs.models.reasons import Reason, because
 from jobs.models.states import (
     ACTIVE_STATES,

@@ -102,6 +102,7 @@ class Why(StrEnum):
     STOP_REQUESTED = "stop_requested", _("%(user)s asked to stop the job.")
     STOPPED = "stopped", _("Stopped on request.")
     STOPPED_BY = "stopped_by", _("Stopped by %(user)s: %(comment)s"), Category.WARNING
+    STOPPED_UNUSED = "stopped_unused", _("Stopped because it had been idle for %(minutes)s min.")
     IDLE = (
         "idle",
         _(

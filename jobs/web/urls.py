@@ -10,6 +10,7 @@ from jobs.web.pages import (
     notifications,
     output,
     pool_parts,
+    ports,
     queue,
     reports,
     take_over,
@@ -36,6 +37,7 @@ of_a_job = [
     path("output/", output.listing, name="output"),
     path("output/preview/", output.preview, name="output-preview"),
     path("terminal/<int:rank>/", terminal.terminal, name="terminal"),
+    path("ports/<slug:port_name>/", ports.port, name="port"),
 ]
 
 app_name = "jobs"
@@ -43,6 +45,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("jobs/", listing.job_list, name="list"),
     path("jobs/new/", wizard, name="new"),
     path("jobs/import/", import_page, name="import"),
+    path("jobs/tensorboard/", ports.tensorboard, name="tensorboard"),
     path("jobs/<slug:job_id>/", include(of_a_job)),
     path("pools/<str:pool>/queue/", queue.queue, name="pool_queue"),
     path("pools/<str:pool>/holders/", pool_parts.holders, name="pool_holders"),

@@ -50,6 +50,7 @@ def permissions(pool: Pool, cluster: KubeClient) -> Iterator[Check]:
         yield Check(topic, "error", _("Jobs need rights that are missing: %s.") % lacking, mend)
     else:
         yield Check(topic, "ok", _("The account may run jobs, read their logs and enter them."))
+    yield from port_forwarding(topic, cluster, mend)
     if lacking := rights.lacking(cluster, rbac.MPI_LAUNCHER, pool.namespace):
         yield Check(topic, "warning", _("MPI jobs need rights that are missing: %s.") % lacking, mend)
     pytorchjobs_in_kueue = pool.operator == Operator.PYTORCHJOB and pool.gang == Gang.KUEUE
@@ -59,3 +60,9 @@ def permissions(pool: Pool, cluster: KubeClient) -> Iterator[Check]:
     if pool.declared_nodes is None and (lacking := rights.lacking(cluster, rbac.NODE_VIEW, "")):
         message = _("The view of the nodes needs cluster-wide rights that are missing: %s.") % lacking
         yield Check(topic, "warning", message, _("Apply the RBAC manifest, or declare the pool's capacity."))
+
+
+def port_forwarding(topic: str, cluster: KubeClient, mend: str) -> Iterator[Check]:
+    if lacking := rights.lacking(cluster, rbac.PORT_FORWARD, cluster.namespace):
+        message = _("Notebooks, TensorBoard and jobs' ports need rights that are missing: %s.") % lacking
+        yield Check(topic, "warning", message, mend)

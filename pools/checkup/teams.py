@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.utils.translation import gettext as _
 
 from pools import exposure, pull_secrets, rbac, rights
-from pools.checkup import software
+from pools.checkup import access, software
 from pools.checkup.check import Check
 from pools.kube import KubeClient
 from pools.models import Pool
@@ -25,6 +25,7 @@ def namespace(pool: Pool, cluster: KubeClient, queues: set[str], asked: set[str]
         yield Check(about, "error", problem, mend)
         return
     yield Check(about, "ok", _("The account may run jobs, read their logs and enter them."))
+    yield from access.port_forwarding(about, cluster, mend)
     optional = [*rbac.NETWORK_POLICIES, *rbac.MPI_LAUNCHER]
     if pool.operator == Operator.PYTORCHJOB and pool.gang == Gang.KUEUE:
         optional.append(rbac.KUEUE_WORKLOADS)

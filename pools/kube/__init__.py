@@ -3,4 +3,5 @@
 from pools.kube.async_client import AsyncKubeClient
 from pools.kube.client import KubeClient
 from pools.kube.errors import ClusterError, Refused, Throttled, Unreachable
+from pools.kube.port_forward import PortForward
 from pools.kube.shell import Shell

@@ -14,6 +14,7 @@ from pools.kube.backoff import Backoff
 from pools.kube.credentials import Credentials
 from pools.kube.paging import Pager
 from pools.kube.paths import Selector
+from pools.kube.port_forward import PortForward
 from pools.kube.shell import Shell
 from pools.kube.transport import Transport
 
@@ -129,6 +130,12 @@ class AsyncKubeClient:
         path = paths.command(self.namespace, pod, container, argv, tty=tty, stdin=stdin)
         async with await _retrying(partial(self._websocket, path), Backoff(self.timeout)) as socket:
             yield Shell(socket)
+
+    @asynccontextmanager
+    async def port_forward(self, pod: str, port: int) -> AsyncIterator[PortForward]:
+        path = paths.with_query(paths.resource("v1", "Pod", self.namespace, pod) + "/portforward", ports=port)
+        async with await _retrying(partial(self._websocket, path), Backoff(self.timeout)) as socket:
+            yield PortForward(socket)
 
     async def run(self, pod: str, container: str, argv: Sequence[str], stdin: bytes = b"") -> tuple[int, str]:
         """Run a short command in a container: its exit code and the start of its output.

@@ -6,6 +6,7 @@ import click
 import uvicorn
 
 from jobs.logs.export import LogRemoved
+from jobs.web.ports.errors import CutOff
 
 MAX_SOCKET_MESSAGE = 1024 * 1024
 
@@ -33,6 +34,6 @@ def run_web(listener: socket.socket) -> None:
 
 
 def _is_a_fault(record: logging.LogRecord) -> bool:
-    """Return False for a reply that was cut off on purpose: by a shutdown, or because its log was removed."""
+    """Return False for a reply that was cut off on purpose: by a shutdown, or because its source is gone."""
     error = record.exc_info[1] if record.exc_info else None
-    return not (isinstance(error, LogRemoved) or "graceful shutdown" in str(record.msg))
+    return not (isinstance(error, LogRemoved | CutOff) or "graceful shutdown" in str(record.msg))

@@ -18,13 +18,29 @@ from core.api.rate import count_request
 LAST_USED_PRECISION = timedelta(minutes=1)
 
 
+def bearer_secret(authorization: str) -> str | None:
+    """Return the token in an Authorization header, or None if that is of another scheme."""
+    scheme, _space, secret = authorization.strip().partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else None
+
+
+def find_token(secret: str) -> Token | None:
+    tokens = Token.objects.select_related("user").filter(user__is_active=True)
+    return tokens.filter(digest=Token.digest_of(secret)).first()
+
+
+def note_use(token: Token) -> None:
+    now = timezone.now()
+    if token.last_used_at is None or now - token.last_used_at > LAST_USED_PRECISION:
+        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+
+
 class BearerToken(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[User, Token] | None:
-        scheme, _space, secret = request.headers.get("Authorization", "").strip().partition(" ")
-        if scheme.lower() != "bearer":
+        secret = bearer_secret(request.headers.get("Authorization", ""))
+        if secret is None:
             return None
-        tokens = Token.objects.select_related("user").filter(user__is_active=True)
-        token = tokens.filter(digest=Token.digest_of(secret.strip())).first()
+        token = find_token(secret)
         if token is None or token.expired:
             count_stranger(request)
             raise AuthenticationFailed(
@@ -35,9 +51,7 @@ class BearerToken(BaseAuthentication):
             raise AuthenticationFailed(
                 _("Sign in to the console, so that single sign-on confirms you. This token then works again.")
             )
-        now = timezone.now()
-        if token.last_used_at is None or now - token.last_used_at > LAST_USED_PRECISION:
-            Token.objects.filter(pk=token.pk).update(last_used_at=now)
+        note_use(token)
         return token.user, token
 
     def authenticate_header(self, request: Request) -> str:

@@ -64,6 +64,9 @@ env:
   {{- $env := dict "TRAINSHED_PRODUCTION" "true" "TRAINSHED_DATA_DIR" "/data" "HOME" "/tmp" }}
   {{- $_ := set $env "TRAINSHED_PUBLIC_URL" (required "Set publicUrl to the address that users open." .Values.publicUrl) }}
   {{- $_ := set $env "FORWARDED_ALLOW_IPS" .Values.trustedProxies }}
+  {{- with .Values.portsDomain }}
+  {{- $_ := set $env "TRAINSHED_PORTS_DOMAIN" . }}
+  {{- end }}
   {{- /* Prometheus asks each pod by its address. */}}
   {{- $_ := set $env "TRAINSHED_ALLOWED_HOSTS" "$(POD_IP)" }}
   {{- if .Values.postgres.enabled }}

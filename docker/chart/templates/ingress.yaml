@@ -16,10 +16,22 @@ spec:
   {{- with .Values.ingress.className }}
   ingressClassName: {{ quote . }}
   {{- end }}
-  tls: [{hosts: [{{ quote $host }}], secretName: {{ quote .Values.ingress.tlsSecret }}}]
+  {{- $secrets := dict $host .Values.ingress.tlsSecret }}
+  {{- $hosts := list $host }}
+  {{- with .Values.portsDomain }}
+  {{- $wildcard := print "*." (regexReplaceAll `^(https?://)?(\*?\.)?|(:[0-9]+)?/?$` (lower (trim .)) "") }}
+  {{- $hosts = append $hosts $wildcard }}
+  {{- $_ := set $secrets $wildcard ($.Values.ingress.portsTlsSecret | default $.Values.ingress.tlsSecret) }}
+  {{- end }}
+  tls:
+    {{- range $hosts }}
+    - {hosts: [{{ quote . }}], secretName: {{ get $secrets . | quote }}}
+    {{- end }}
   rules:
-    - host: {{ quote $host }}
+    {{- range $hosts }}
+    - host: {{ quote . }}
       http:
         paths:
-          - {path: /, pathType: Prefix, backend: {service: {name: {{ .Release.Name }}-web, port: {name: web}}}}
+          - {path: /, pathType: Prefix, backend: {service: {name: {{ $.Release.Name }}-web, port: {name: web}}}}
+    {{- end }}
 {{- end }}

@@ -1,5 +1,6 @@
 """Kinds turn a resolved spec into a plan. A new kind is one module, and one line here."""
 
+from jobs.planning.kinds.apps import CodeServer, Notebook, TensorBoard
 from jobs.planning.kinds.base import Kind
 from jobs.planning.kinds.mindspore import MindSpore
 from jobs.planning.kinds.mpi import Mpi
@@ -18,6 +19,9 @@ KINDS: dict[str, Kind] = {
         MindSpore(),
         Mpi(),
         Slurm(),
+        Notebook(),
+        CodeServer(),
+        TensorBoard(),
     )
 }
 

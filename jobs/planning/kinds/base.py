@@ -62,6 +62,7 @@ class Kind:
     variables: dict[str, "StrOrPromise"] = {}  # What the wizard lists beside the command.
     notes: "StrOrPromise" = ""  # HTML that the wizard shows under the command.
     sample_command = "python3 train.py"
+    default_command = ""  # What the wizard fills in.
     options: tuple[str, ...] = ()  # Fields of the spec that only this kind reads.
     operators: tuple[str, ...] = ()  # Those that can run this kind.
     default_port = 29500
@@ -70,6 +71,8 @@ class Kind:
     runs_locally = True
     runs_across_pools = False
     relays_output = False  # One instance's log holds the output of every instance's processes.
+    is_app = False  # It serves pages on a port named after the kind, and stops when idle.
+    has_results = True  # It writes files that should outlive it.
     as_run_user: tuple[str, ...] = ()  # Where instances start as root: runs a program as the run user.
 
     def counts(self, resolved: ResolvedSpec, task: Task) -> dict[str, int]:

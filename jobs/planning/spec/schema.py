@@ -142,6 +142,10 @@ class JobSpec(Part):
     priority: Annotated[int, Field(ge=-100, le=100), v.Whole] = 0
     preemptible: bool = Field(False, description="It may run beyond the quota, and gives way to others.")
     port: Annotated[int, Field(ge=1024, le=65535), v.Whole] | None = None
+    ports: dict[v.PortName, v.Port] = Field({}, max_length=16, description="To open in a browser, by name.")
+    idle_seconds: v.Seconds | None = Field(
+        None, description="A notebook, code-server or TensorBoard stops when idle for so long. Default: 3600."
+    )
     success_policy: Annotated[Literal["all", "leader", "any"], v.Lower] = "all"
     one_per_node: bool = False
     slots: Annotated[int, Field(ge=1, le=1024), v.Whole] | None = Field(

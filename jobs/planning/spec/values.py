@@ -14,6 +14,7 @@ from pools import sizes
 MAX_INSTANCES = 4096
 MAX_TEXT_BYTES = 64 * 1024  # Linux refuses an argument or a variable of 128 KiB.
 MAX_LINE = 1024
+PORT_NAME_PATTERN = "[a-z](?:[a-z0-9-]{0,18}[a-z0-9])?"
 YEAR = 366 * 24 * 3600
 
 
@@ -75,6 +76,15 @@ def variable_name(name: str) -> str:
     return name
 
 
+def port_name(name: str) -> str:
+    # It becomes part of a host name.
+    if not re.fullmatch(PORT_NAME_PATTERN, name):
+        raise ValueError(
+            _("A port's name has up to 20 letters, digits and hyphens, and starts with a letter.")
+        )
+    return name
+
+
 def image_name(text: str) -> str:
     if not re.fullmatch(r"[\w.:/@\[\]+-]*", text, re.ASCII) or "://" in text:
         raise ValueError(_("Write the image as REGISTRY/NAME:TAG, without spaces or https://."))
@@ -125,5 +135,7 @@ Cpu = Annotated[Word, quantity(sizes.parse_cpu, sizes.format_cpu)]
 Bytes = Annotated[Word, quantity(sizes.parse_bytes, sizes.format_bytes)]
 PullPolicy = Annotated[Literal["", "Always", "IfNotPresent", "Never"], BeforeValidator(pull_policy)]
 Whole = BeforeValidator(not_boolean)
+PortName = Annotated[Name, AfterValidator(port_name)]
+Port = Annotated[int, Field(ge=1, le=65535), Whole]
 UserId = Annotated[int, Field(ge=0, lt=2**31), Whole]
 Seconds = Annotated[int, Field(ge=1, le=YEAR), Whole]

@@ -25,6 +25,7 @@ from jobs.submission.preflight.cluster import cluster_checks
 from jobs.submission.preflight.drivers import checks_of
 from jobs.submission.preflight.files.code import check_code, lacks_tools_to_fetch
 from jobs.submission.preflight.files.output import check_output, check_owner, resolve_continues
+from jobs.submission.preflight.ports import check_ports
 from jobs.submission.preflight.scripts import archive_checks, script_checks
 from jobs.submission.preflight.syntax import check_syntax
 from jobs.submission.resolve import resolve
@@ -133,6 +134,7 @@ def check(
     spec, workspace, plan, pools = drafted.spec, drafted.workspace, drafted.plan, drafted.pools
     report = PreflightResult(spec, workspace, plan, pools, findings=drafted.findings)
     report.findings += check_new_job(plan, workspace)
+    report.findings += check_ports(plan, user)
     if not report.errors:
         report.findings += [found for pool in pools for found in check_capacity(plan, workspace, pool)]
     report.findings += [*fill_secrets(spec, user, secrets_from), *text.check_secrets(spec)]

@@ -8,6 +8,7 @@ from jobs.web.api.git_tokens import GitTokenViewSet
 from jobs.web.api.jobs import JobViewSet
 from jobs.web.api.nodes import NodeHealthViewSet
 from jobs.web.api.output import OutputFile, OutputList
+from jobs.web.api.ports import JobPort, JobPorts, Notebooks, TensorBoards
 from jobs.web.api.queue import QueueViewSet
 from jobs.web.api.reports import UsageReportView
 from jobs.web.api.stacks import JobStacks
@@ -31,6 +32,8 @@ of_a_job = [
     path("usage/", JobUsage.as_view(), name="job-usage"),
     path("usage/charts/", JobUsageCharts.as_view(), name="job-usage-charts"),
     path("stacks/", JobStacks.as_view(), name="job-stacks"),
+    path("ports/", JobPorts.as_view()),
+    path("ports/<slug:port_name>/", JobPort.as_view()),
     path("diagnosis/", JobDiagnosis.as_view(), name="job-diagnosis"),
     path("output/", OutputList.as_view(), name="job-output"),
     path("output/file/", OutputFile.as_view(), name="job-output-file"),
@@ -38,6 +41,8 @@ of_a_job = [
 urlpatterns: list[URLPattern | URLResolver] = [
     *router.urls,
     path("jobs/<slug:job_id>/", include(of_a_job)),
+    path("tensorboards/", TensorBoards.as_view()),
+    path("notebooks/", Notebooks.as_view()),
     path("usage/", UsageReportView.as_view(), name="api-usage"),
     path("pools/<str:pool>/queue/", QueueViewSet.as_view({"get": "retrieve"})),
     path("pools/<str:pool>/node-health/", NodeHealthViewSet.as_view({"get": "retrieve"})),

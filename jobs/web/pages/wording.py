@@ -6,7 +6,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from jobs.admission.scheduler import Basis
-from jobs.planning import JobSpec, examples
+from jobs.planning import KINDS, JobSpec, examples
+from jobs.planning.kinds.apps import DEFAULT_IDLE_SECONDS
 from jobs.planning.spec import Code
 from jobs.usage.totals import Totals
 from jobs.web.wizard.fields import split_duration
@@ -83,6 +84,10 @@ def describe_policies(spec: JobSpec) -> Iterator[tuple[str, str]]:
         yield _("Success"), _("The leader succeeds") if leader else _("Any one instance succeeds")
     if spec.port:
         yield _("Port"), str(spec.port)
+    if spec.ports:
+        yield _("Named ports"), ", ".join(f"{name}={number}" for name, number in spec.ports.items())
+    if KINDS[spec.kind].is_app:
+        yield _("Stop when idle for"), describe_duration(spec.idle_seconds or DEFAULT_IDLE_SECONDS)
     if spec.one_per_node:
         yield _("Placement"), _("One instance per node")
     if spec.preemptible:

@@ -13,12 +13,12 @@ from channels.db import database_sync_to_async
 from pydantic import BaseModel, Field, ValidationError
 
 from accounts import audit
-from accounts.web.sockets import UserSocket
 from jobs.lifecycle.drivers import driver_of
 from jobs.lifecycle.drivers.shells import LocalShell
 from jobs.lifecycle.drivers.target import Target, find_target
 from jobs.models import Instance
-from jobs.models.access import may_enter, visible_jobs
+from jobs.web.ports import use
+from jobs.web.sockets.entering import EnteringSocket
 from pools.kube import ClusterError, Shell
 
 # A browser takes frames faster than it draws them. With little on the way, Ctrl-C also acts at once.
@@ -34,19 +34,12 @@ class Control(BaseModel):
     shown: int = Field(0, ge=0)
 
 
-class TerminalSocket(UserSocket):
+class TerminalSocket(EnteringSocket):
     target: Target | None = None
     shell: Shell | LocalShell | None = None
     size: tuple[int, int] | None = None
     unshown = 0
     ended = False
-
-    @database_sync_to_async
-    def allowed(self) -> bool:
-        job = visible_jobs(self.user).select_related("workspace").filter(pk=self.route["job_id"]).first()
-        if job:
-            self.job = job
-        return job is not None and may_enter(self.user, job)
 
     def broadcast_groups(self) -> list[str]:
         return [f"job.{self.job.pk}"]
@@ -143,6 +136,8 @@ class TerminalSocket(UserSocket):
             keys = bytes(self.unread)
             await shell.write(keys)
             del self.unread[: len(keys)]
+            assert self.target
+            await use.note(self.job.kind, self.target)
 
     async def end(self, event: str, detail: str = "") -> None:
         if not self.ended:

@@ -101,8 +101,10 @@ class TaskDraft:
         return [(name, value) for name in names if (value := self.form.data.get(name))]
 
     def follow_kind(self, kind: Kind) -> None:
-        """Set the instance count to suit the kind. A count that is replaced comes back with the next kind."""
+        """Suit the count, and a command that nobody typed, to the kind. A replaced count comes back later."""
         form = self.form
+        if form.text("command") in {each.default_command for each in KINDS.values()}:
+            form.set("command", kind.default_command)
         if not kind.distributed:
             form.set("earlier_instances", form.text("earlier_instances") or form.text("instances"))
             form.set("instances", "1")

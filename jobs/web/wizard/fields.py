@@ -69,6 +69,21 @@ class Numbers(Words):
         return super().to_python(",".join((value or "").split()))
 
 
+class Pairs(Text):
+    """A mapping, typed as `NAME=VALUE, NAME=VALUE`."""
+
+    def to_python(self, value: Any) -> dict[str, str] | None:
+        text = re.sub(r"\s*[=:]\s*", "=", unicodedata.normalize("NFKC", value or "").lower())
+        pairs = [word.split("=") for word in re.split(r"[\s,;]+", text) if word]
+        if any(len(pair) != 2 for pair in pairs) or len(dict(pairs)) < len(pairs):
+            raise forms.ValidationError(_("Write each name once, with its value, such as web=8080."))
+        return dict(pairs) or None
+
+    def to_input(self, value: Any) -> str:
+        pairs = value.items() if isinstance(value, dict) else ()
+        return ", ".join(f"{name}={each}" for name, each in pairs)
+
+
 class Duration(Text):
     def to_python(self, value: Any) -> int | None:
         text = unicodedata.normalize("NFKC", value or "").strip().lower()

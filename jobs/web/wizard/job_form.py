@@ -8,8 +8,21 @@ from django.utils.translation import gettext_lazy as _
 
 from core.variables import NAME
 from jobs.planning import JobSpec
+from jobs.planning.kinds.apps import DEFAULT_IDLE_SECONDS
 from jobs.planning.spec import Retention, Retries
-from jobs.web.wizard.fields import CODE, Area, Choice, Duration, Exact, Flag, Hidden, Number, Text, Words
+from jobs.web.wizard.fields import (
+    CODE,
+    Area,
+    Choice,
+    Duration,
+    Exact,
+    Flag,
+    Hidden,
+    Number,
+    Pairs,
+    Text,
+    Words,
+)
 from jobs.web.wizard.fields import format_duration as written
 from jobs.web.wizard.section import Part, Section
 
@@ -72,6 +85,17 @@ class JobForm(Section):
         ],
     )
     port = Number(_("Port"), _("Where the instances meet."), placeholder=_("Automatic"))
+    ports = Pairs(
+        _("Ports to open in the browser"),
+        _("A name and a number for each page that your program serves."),
+        placeholder="dashboard=8265, demo=7860",
+        **CODE,
+    )
+    idle_seconds = Duration(
+        _("Stop when idle for"),
+        _("Idle means that nobody uses it, and that it computes nothing."),
+        placeholder=written(DEFAULT_IDLE_SECONDS),
+    )
     one_per_node = Flag(_("One instance per node"), data_advises="")
 
     retries__limit = Number(

@@ -14,8 +14,10 @@ from accounts.models import User
 from jobs.admission.waiting import explain
 from jobs.models import Job
 from jobs.models.access import visible_jobs
-from jobs.planning import examples
+from jobs.planning import KINDS, Invalid, examples
 from jobs.planning.plan import JOB_ID_PATTERN
+from jobs.submission.apps import tensorboards
+from jobs.submission.apps.notebooks import EDITORS, notebook_spec
 from jobs.submission.job_templates import visible_templates
 from pools.access import pools_for
 
@@ -33,12 +35,17 @@ def start_from(user: User, query: QueryDict) -> Start:
         return clone(user, job_named(user, query.get("clone", "")), query.get("instead", ""))
     if "continue" in query:
         return continuation(job_named(user, query.get("continue", "")))
+    if "like" in query:
+        return editor(user, job_named(user, query.get("like", "")), query.get("kind", ""))
+    if "tensorboard" in query:
+        return tensorboard(user, query.getlist("tensorboard"))
     if "template" in query:
         return from_template(user, query.get("template", ""))
     if "example" in query:
         return from_example(user, query.get("example", ""))
     spec = {name: query[name] for name in ("kind", "workspace", "federation") if name in query}
-    return Start(spec | {"tasks": [{"pool": query.get("pool")}]})
+    kind = KINDS.get(spec.get("kind", ""))
+    return Start(spec | {"tasks": [{"pool": query.get("pool"), "command": kind and kind.default_command}]})
 
 
 def job_named(user: User, job_id: str) -> Job:
@@ -61,6 +68,22 @@ def continuation(job: Job) -> Start:
     return Start(
         job.spec | {"continues": job.spec.get("continues") or job.id}, origin % {"name": job.name}, job.id
     )
+
+
+def editor(user: User, job: Job, kind: str) -> Start:
+    origin = _("With the image, code, mounts and variables of “%(name)s”, and the size of one instance.")
+    spec = notebook_spec(user, job, kind if kind in EDITORS else EDITORS[0])
+    return Start(spec, origin % {"name": job.name}, job.id)
+
+
+def tensorboard(user: User, job_ids: list[str]) -> Start:
+    try:
+        spec = tensorboards.propose(user, tensorboards.find_jobs(user, job_ids)).spec
+    except Invalid:
+        spec = None
+    if spec is None:
+        raise Http404
+    return Start(spec)
 
 
 def from_template(user: User, template_id: str) -> Start:

@@ -15,7 +15,8 @@ let drawing, advising, adviceTimer, composing, signedIn;
 
 // Signing in again, in any tab, changes the token.
 function renewToken(form) {
-  const token = document.cookie.match(/(?:^|; )csrftoken=(\w+)/)?.[1];
+  const cookie = (name) => document.cookie.match(`(?:^|; )${name}=(\\w+)`)?.[1];
+  const token = cookie("__Host-trainshed_csrf") ?? cookie("csrftoken");
   if (token) form.elements[TOKEN].value = token;
   return form.elements[TOKEN].value;
 }

@@ -56,6 +56,8 @@ EVERYTHING = {
     "priority": -5,
     "preemptible": True,
     "port": 2222,
+    "ports": {"dashboard": 8265, "my-demo": 7860},
+    "idle_seconds": 7200,
     "success_policy": "any",
     "one_per_node": True,
     "slots": 4,

@@ -28,7 +28,8 @@ REFUSED = (403, 404, 405)
 NAMES = {"workspace": NAME, "pool": NAME, "federation": NAME, "owner": NAME, "user": NAME}
 REPORTS = [{"group_by": "workspace,member,pool"}, {"workspace": NAME}, {"member": NAME}, {"pool": NAME}]
 QUERIES = {
-    "/jobs/new/": [{"clone": JOB_ID}, {"continue": JOB_ID}, {"template": NUMBER}, NAMES],
+    "/jobs/new/": [{"clone": JOB_ID}, {"continue": JOB_ID}, {"like": JOB_ID}, {"template": NUMBER}, NAMES],
+    "/jobs/tensorboard/": [{"job": JOB_ID}],
     "/pools/-/browse/": [NAMES],
     "/jobs/": [{}, NAMES],
     "/api/v1/jobs/": [{}, NAMES],
@@ -194,6 +195,6 @@ def test_sockets_follow_the_same_rule_as_pages(workspace, server):
     assert open_sockets(world.make_outsider(server)) == {
         route.url for route in SOCKETS if not route.names_an_object
     }
-    shells = {url for url in everything if "terminal" in url}
+    shells = {url for url in everything if "terminal" in url or "port-forward" in url}
     assert open_sockets(make_user("viewer", workspace, Role.VIEWER)) == everything - shells
     assert open_sockets(make_user("teammate", workspace)) == everything - shells

@@ -26,12 +26,13 @@ from tests.pools.factories import kubeconfig, make_node, make_pool
 NAME, NUMBER, JOB_ID = "canary", 7001, "canaryjob1"
 PRIVATE = "confidential"  # In everything that only the team may read.
 SECRET = "hunter2"  # In everything that nobody may read.
-ARGUMENTS = {"job_id": JOB_ID, "rank": 0, "attempt": 1}
+ARGUMENTS = {"job_id": JOB_ID, "rank": 0, "attempt": 1, "port": 8080}
 SPEC = {
     "name": PRIVATE,
     "kind": "single",
     "workspace": NAME,
     "secret_env": {"OWN": SECRET},
+    "ports": {NAME: 8080},
     "tasks": [
         {"pool": NAME, "image": f"{PRIVATE}:1", "command": f"echo {PRIVATE}", "output": {"storage": "disk"}}
     ],
@@ -74,6 +75,7 @@ def build(server):
     JobTemplate.objects.create(pk=NUMBER, **owned)
     job = Job.objects.create(id=JOB_ID, kind="single", state="running", secrets=spec.secret_env, **owned)
     job.pools.add(pool)
+    Job.objects.filter(pk=JOB_ID).update(started_at=timezone.now())
     attempt = job.attempts.create(
         state="failed", retry=True, resolved=resolve(spec, workspace, JOB_ID).model_dump(mode="json")
     )

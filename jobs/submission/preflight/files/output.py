@@ -8,7 +8,7 @@ from accounts.models import Workspace
 from core.languages import gettext as _
 from jobs.files.output import moved_outputs
 from jobs.models import ACTIVE_STATES, Job, State
-from jobs.planning import Finding, JobSpec, Plan, Task, error, warning
+from jobs.planning import KINDS, Finding, JobSpec, Plan, Task, error, warning
 from jobs.planning.render.storage import writes_to_storage
 from jobs.submission.preflight.files.mounts import why_unmountable
 
@@ -40,6 +40,8 @@ def check_output(plan: Plan, workspace: Workspace) -> Iterator[Finding]:
         yield error(field, _("To continue a job, choose the output folder that it had."))
     elif spec.continues:
         yield from _check_continued(plan, workspace, with_output)
+    elif not KINDS[spec.kind].has_results:
+        return
     elif not with_output and not any(writes_to_storage(pools[task.pool], task) for task in spec.tasks):
         message = _(
             "Nothing that this job writes will outlive it, but for its log. "

@@ -1,0 +1,1 @@
+"""Reaching the ports of a running instance, and stopping the apps that nobody uses."""

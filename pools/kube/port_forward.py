@@ -1,0 +1,35 @@
+"""One TCP connection to a pod's loopback, over `v4.channel.k8s.io`: each frame starts with its channel."""
+
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+import aiohttp
+
+from pools.kube.errors import Refused
+
+DATA, ERRORS = range(2)
+PORT_BYTES = 2  # Each channel begins with the port's number.
+
+
+class PortForward:
+    """Iterate for what the pod sends. If the node could not connect, that raises `Refused` with 502."""
+
+    def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
+        self._socket = socket
+
+    async def write(self, data: bytes) -> None:
+        with suppress(ConnectionError):  # The reading side reports the end.
+            await self._socket.send_bytes(bytes([DATA]) + data)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        begun = set()
+        async for frame in self._socket:
+            if frame.type != aiohttp.WSMsgType.BINARY or len(frame.data) < 2:
+                continue
+            channel = frame.data[0]
+            data = frame.data[1 if channel in begun else 1 + PORT_BYTES :]
+            begun.add(channel)
+            if data and channel == ERRORS:
+                raise Refused(502, data.decode(errors="replace"))
+            if data:
+                yield data

@@ -3,6 +3,7 @@ from typing import Any
 from channels.security.websocket import WebsocketDenier
 from django.urls import path, re_path
 
+from jobs.web.sockets.exec import ExecSocket
 from jobs.web.sockets.jobs import JobListSocket, JobSocket
 from jobs.web.sockets.logs import GrowthSocket, LogSocket
 from jobs.web.sockets.port_forward import PortForwardSocket
@@ -20,6 +21,7 @@ websocket_urlpatterns: list[Any] = [
     path("ws/jobs/<slug:job_id>/logs/", LogSocket.as_asgi()),
     path("ws/jobs/<slug:job_id>/curves/", GrowthSocket.as_asgi()),
     path("ws/jobs/<slug:job_id>/terminal/<int:rank>/", TerminalSocket.as_asgi()),
+    path("ws/jobs/<slug:job_id>/exec/<int:rank>/", ExecSocket.as_asgi()),
     path("ws/jobs/<slug:job_id>/port-forward/<int:rank>/<int:port>/", PortForwardSocket.as_asgi()),
     re_path("", WebsocketDenier.as_asgi()),
 ]

@@ -24,7 +24,8 @@ from core.broadcasts import user_group
 
 logger = logging.getLogger(__name__)
 
-CLOSE_FORBIDDEN, CLOSE_TRY_AGAIN = 4403, 4503
+CLOSE_TOO_BIG, CLOSE_FORBIDDEN, CLOSE_TRY_AGAIN = 1009, 4403, 4503
+MAX_MESSAGE_BYTES = 1024 * 1024
 # Broadcasts can be lost, so access is also checked by the clock.
 RECHECK_SECONDS = 30
 # In a row. A terminal outlives a restart of the database, but not a check that stays broken.
@@ -47,7 +48,7 @@ def _user_of_token(secret: str) -> User | None:
 
 
 async def until_access_ends(user_id: int, allowed: Callable[[], Awaitable[bool]]) -> None:
-    """Return once `allowed` no longer holds. This is `UserSocket`'s recheck, for any other long connection."""
+    """Return once `allowed` no longer holds. This is `UserSocket`'s recheck, for other connections."""
     woken = asyncio.Event()
     listener = asyncio.create_task(_listen(user_group(user_id), woken))
     failures = 0
@@ -133,7 +134,11 @@ class UserSocket(AsyncWebsocketConsumer):
             await self._end()
 
     async def websocket_receive(self, message: Any) -> None:
-        if self.is_open:
+        if not self.is_open:
+            return
+        if len(message.get("bytes") or (message.get("text") or "").encode()) > MAX_MESSAGE_BYTES:
+            await self._shut(CLOSE_TOO_BIG)
+        else:
             await super().websocket_receive(message)
 
     async def changed(self, _message: dict[str, Any]) -> None:

@@ -162,6 +162,7 @@ class Plan:
     tools: tuple[str, ...] = ()  # Bundles that the tools image delivers to every instance.
     short_names: bool = False  # Instances find each other by their bare names.
     needs_key: bool = False  # Instances share a secret of the job's own, in $TRAINSHED_JOB_KEY.
+    needs_account: bool = False  # The run user must be in /etc/passwd.
     standalone: bool = False  # It is to run without the console.
     finalizer: bool = True  # A deleted pod stays until the console has read its result.
 

@@ -1,7 +1,7 @@
 import asyncio
 import math
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -15,7 +15,7 @@ from pools.kube.credentials import Credentials
 from pools.kube.paging import Pager
 from pools.kube.paths import Selector
 from pools.kube.port_forward import PortForward
-from pools.kube.shell import Shell
+from pools.kube.shell import CLOSING_PROTOCOL, PROTOCOL, Shell
 from pools.kube.transport import Transport
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 WATCH_SECONDS = 20
+HEARTBEAT_SECONDS = 30
 MAX_OUTPUT_BYTES = 2 * 1024 * 1024
 FRAME_BYTES = 32 * 1024
 
@@ -132,9 +133,23 @@ class AsyncKubeClient:
             yield Shell(socket)
 
     @asynccontextmanager
+    async def command(self, pod: str, container: str, argv: Sequence[str], stdin: bool) -> AsyncIterator[Shell]:
+        """Like `shell` without a terminal, for input and output of any size, and input that can be ended."""
+        path = paths.command(self.namespace, pod, container, argv, tty=False, stdin=stdin)
+        try:
+            async with self._patient_websocket(path, CLOSING_PROTOCOL if stdin else PROTOCOL) as socket:
+                yield Shell(socket)
+        except errors.Refused as refusal:
+            # A handshake that finds no common protocol is refused without a word.
+            if stdin and refusal.status in (400, 403) and "forbidden:" not in refusal.message:
+                message = _("Input for a command needs Kubernetes 1.30 or later. The cluster says: %(reason)s")
+                raise errors.Refused(refusal.status, message % {"reason": refusal.message}) from refusal
+            raise
+
+    @asynccontextmanager
     async def port_forward(self, pod: str, port: int) -> AsyncIterator[PortForward]:
         path = paths.with_query(paths.resource("v1", "Pod", self.namespace, pod) + "/portforward", ports=port)
-        async with await _retrying(partial(self._websocket, path), Backoff(self.timeout)) as socket:
+        async with self._patient_websocket(path, PROTOCOL) as socket:
             yield PortForward(socket)
 
     async def run(self, pod: str, container: str, argv: Sequence[str], stdin: bytes = b"") -> tuple[int, str]:
@@ -206,11 +221,30 @@ class AsyncKubeClient:
             transport, sent = await self._prepare()
             return (await transport.request("GET", self._host + path, sent, _request_timeout=limits)).response
 
-    async def _websocket(self, path: str) -> aiohttp.ClientWebSocketResponse:
+    @asynccontextmanager
+    async def _patient_websocket(self, path: str, protocol: str) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        """Its pings keep proxies from closing it, and need no answer: that may wait behind unread data."""
+
+        async def ping() -> None:
+            with suppress(ConnectionError):
+                while True:
+                    await asyncio.sleep(HEARTBEAT_SECONDS)
+                    await socket.ping()
+
+        async with await _retrying(partial(self._websocket, path, protocol, None), Backoff(self.timeout)) as socket:
+            pings = asyncio.create_task(ping())
+            try:
+                yield socket
+            finally:
+                pings.cancel()
+
+    async def _websocket(
+        self, path: str, protocol: str = PROTOCOL, heartbeat: float | None = HEARTBEAT_SECONDS
+    ) -> aiohttp.ClientWebSocketResponse:
         with self._translated():
             async with asyncio.timeout(self.timeout):
                 transport, sent = await self._prepare()
-                return await transport.websocket(self._host + path, sent)
+                return await transport.websocket(self._host + path, sent, [protocol], heartbeat)
 
     async def _prepare(self) -> tuple[Transport, dict[str, str]]:
         pending = self._credentials.begin()

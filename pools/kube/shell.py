@@ -9,7 +9,9 @@ import orjson
 from pools.kube.errors import Refused
 
 PROTOCOL = "v4.channel.k8s.io"
+CLOSING_PROTOCOL = "v5.channel.k8s.io"  # The same, and it can end the input. From Kubernetes 1.30.
 STDIN, STDOUT, STDERR, STATUS, RESIZE = range(5)
+CLOSE = 255
 
 
 class Shell:
@@ -22,18 +24,25 @@ class Shell:
     async def write(self, data: bytes) -> None:
         await self._send(STDIN, data)
 
+    async def end_input(self) -> None:
+        await self._send(CLOSE, bytes([STDIN]))
+
     async def resize(self, columns: int, rows: int) -> None:
         await self._send(RESIZE, orjson.dumps({"Width": columns, "Height": rows}))
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for frame in self.frames():
+            yield frame[1:]
+
+    async def frames(self) -> AsyncIterator[bytes]:
+        """Yield the output, each piece after one byte: STDOUT or STDERR."""
         async for frame in self._socket:
             if frame.type != aiohttp.WSMsgType.BINARY or len(frame.data) < 2:
                 continue
-            channel, data = frame.data[0], frame.data[1:]
-            if channel == STATUS:
-                self.exit_code = _exit_code(orjson.loads(data))
+            if frame.data[0] == STATUS:
+                self.exit_code = _exit_code(orjson.loads(frame.data[1:]))
                 return
-            yield data
+            yield frame.data
 
     async def _send(self, channel: int, data: bytes) -> None:
         with suppress(ConnectionError):  # The reading side reports the end.

@@ -1,5 +1,7 @@
 """The library's asyncio transport, set up for a thousand long streams."""
 
+from collections.abc import Sequence
+
 import aiohttp
 from kubernetes.aio.client import Configuration
 from kubernetes.aio.client.rest import RESTClientObject
@@ -7,10 +9,8 @@ from kubernetes.client.rest import should_bypass_proxies
 
 from pools.kube import errors
 from pools.kube.credentials import Session
-from pools.kube.shell import PROTOCOL
 
 READ_BYTES = 16 * 1024  # The default of 2 MB a stream costs hundreds of MB over a thousand streams.
-HEARTBEAT_SECONDS = 30
 
 
 class Transport(RESTClientObject):
@@ -28,15 +28,17 @@ class Transport(RESTClientObject):
         super().__init__(configuration)
         self.ssl_context = session.tls
 
-    async def websocket(self, url: str, headers: dict[str, str]) -> aiohttp.ClientWebSocketResponse:
+    async def websocket(
+        self, url: str, headers: dict[str, str], protocols: Sequence[str], heartbeat: float | None
+    ) -> aiohttp.ClientWebSocketResponse:
         # The library's WsApiClient would ignore the kubeconfig's proxy and TLS server name.
         if self.pool_manager is None:
             self.pool_manager = self._create_pool_manager()
         return await self.pool_manager.ws_connect(
             url,
             headers=headers,
-            protocols=[PROTOCOL],
-            heartbeat=HEARTBEAT_SECONDS,
+            protocols=protocols,
+            heartbeat=heartbeat,
             proxy=self.proxy,
             server_hostname=self.configuration.tls_server_name,
         )

@@ -8,7 +8,7 @@ import uvicorn
 from jobs.logs.export import LogRemoved
 from jobs.web.ports.errors import CutOff
 
-MAX_SOCKET_MESSAGE = 1024 * 1024
+MAX_SOCKET_MESSAGE = 16 * 1024 * 1024  # For jobs' pages. The console's own sockets take less.
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from contextlib import AbstractAsyncContextManager
 
-from jobs.lifecycle.drivers.shells import LocalShell
+from jobs.lifecycle.drivers.shells import AnyShell
 from jobs.lifecycle.drivers.status import PoolStatus
 from jobs.lifecycle.drivers.target import Target
 from jobs.models import Instance
@@ -64,5 +64,5 @@ class Driver(ABC):
 
     @staticmethod
     @abstractmethod
-    def open_shell(target: Target) -> AbstractAsyncContextManager[Shell | LocalShell]:
+    def open_shell(target: Target) -> AbstractAsyncContextManager[AnyShell]:
         """Start a shell in an instance. Leaving the context hangs up. Raises `ClusterError`."""

@@ -21,7 +21,7 @@ from core.disk import remove_tree
 from jobs.lifecycle.drivers import py_spy
 from jobs.lifecycle.drivers.base import Driver
 from jobs.lifecycle.drivers.execs import STACKS_SECONDS
-from jobs.lifecycle.drivers.shells import LocalShell, local_shell
+from jobs.lifecycle.drivers.shells import AnyShell, local_command, local_shell
 from jobs.lifecycle.drivers.status import InstanceStatus, PoolStatus, fetch_failure, with_exit_code
 from jobs.lifecycle.drivers.target import Target
 from jobs.models import Instance, InstanceState, Why, because
@@ -153,10 +153,12 @@ class LocalDriver(Driver):
         remove(list(self.folders.values()))
 
     @staticmethod
-    def open_shell(target: Target) -> AbstractAsyncContextManager[LocalShell]:
+    def open_shell(target: Target) -> AbstractAsyncContextManager[AnyShell]:
         attempt = target.instance.attempt
         folder = instance_dir(attempt.job_id, attempt.number, target.instance.rank)
         pid = read_number(folder / "pid") if is_running(folder) else None
+        if not target.tty:
+            return local_command(target.argv, folder / "work", pid, target.stdin)
         return local_shell(target.argv, folder / "work", pid)
 
     def _start(self, instance: InstancePlan, secrets: dict[str, str]) -> None:

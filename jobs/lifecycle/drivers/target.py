@@ -1,20 +1,16 @@
 """Which instance a terminal is for, and how a shell starts in it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from jobs.models import Instance, Job
 from jobs.planning import KINDS, ResolvedSpec
 from jobs.planning.render import labels
 from jobs.planning.render.files import as_instance
+from jobs.runtime import script
 from pools.models import Pool
 
-# env.sh holds what the wrapper added for the command, such as rank 0's address.
-JOIN = """
-state=${TRAINSHED_STATE:-%s}
-[ ! -f "$state/env.sh" ] || . "$state/env.sh"
-export TERM=xterm-256color LANG="${LANG:-C.UTF-8}"
-exec "$@" "$(command -v bash || echo sh)" -i
-"""
+SHELL = ("/bin/sh", "-c", 'exec "$(command -v bash || echo sh)" "$@"', "sh")
 
 
 @dataclass(frozen=True)
@@ -24,6 +20,8 @@ class Target:
     namespace: str
     container: str
     argv: list[str]
+    tty: bool = True
+    stdin: bool = False  # Without a terminal: whether the command gets any input.
 
 
 def find_instance(job: Job, rank: int) -> Instance | None:
@@ -32,12 +30,16 @@ def find_instance(job: Job, rank: int) -> Instance | None:
     return instances.select_related("attempt").first()
 
 
-def find_target(job: Job, rank: int) -> Target | None:
+def find_target(
+    job: Job, rank: int, command: Sequence[str] = (), tty: bool = True, stdin: bool = False
+) -> Target | None:
+    """Without a command, the target runs a shell."""
     instance = find_instance(job, rank)
     pool = instance and Pool.objects.filter(name=instance.pool).first()
     if not instance or not pool or not instance.alive:
         return None
     kind, resolved = KINDS[job.kind], ResolvedSpec.model_validate(instance.attempt.resolved)
     container = labels.CONTAINERS[kind.operator(resolved)]
-    join = ["/bin/sh", "-c", JOIN % labels.STATE_DIR, "sh", *kind.as_run_user]
-    return Target(instance, pool, resolved.pools[pool.name].namespace, container, as_instance(*join))
+    program = command or [*SHELL, "-i" if tty else "-s"]
+    argv = as_instance("/bin/sh", "-c", script("join.sh"), "sh", *kind.as_run_user, *program)
+    return Target(instance, pool, resolved.pools[pool.name].namespace, container, argv, tty, stdin)

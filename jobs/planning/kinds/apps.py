@@ -20,6 +20,7 @@ class App(Single):
     is_app = True
     options = ("idle_seconds",)
     programs: tuple[str, ...]  # apps/start.sh stands in for these.
+    has_terminal = True
     control_files: dict[str, str] = {}  # Scripts of jobs/runtime, by their path in the control folder.
 
     def port_count(self, plan: Plan) -> int:
@@ -31,7 +32,8 @@ class App(Single):
 
     def complete(self, plan: Plan) -> Plan:
         files = {path: script(source) for path, source in self.control_files.items()}
-        return replace(plan, control_files=stand_ins(self.programs, "apps/start.sh") | files, needs_key=True)
+        files |= stand_ins(self.programs, "apps/start.sh")
+        return replace(plan, control_files=files, needs_key=True, needs_account=self.has_terminal)
 
     def check(self, plan: Plan) -> Iterable[Finding]:
         yield from super().check(plan)
@@ -78,4 +80,4 @@ class TensorBoard(App):
     default_command = sample_command = "tensorboard --logdir /mnt"
     default_port = 6006
     programs = ("tensorboard",)
-    has_results = False
+    has_results = has_terminal = False

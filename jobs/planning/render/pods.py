@@ -2,6 +2,7 @@
 
 from jobs.planning.plan import InstancePlan, Plan, Variables
 from jobs.planning.render import labels
+from jobs.planning.render.account import account_patch
 from jobs.planning.render.ascend import rank_table_patch
 from jobs.planning.render.code import code_patch
 from jobs.planning.render.files import MEMLOCK, WRAPPER, files_patch
@@ -55,6 +56,7 @@ def pod_template(plan: Plan, instance: InstancePlan, variables: Variables) -> Ma
         restriction_patch(pool),
         storage_patch(plan, pool.name),
         code_patch(plan, instance),
+        account_patch(plan, instance),
         ipc_lock_patch(plan, instance),
         rank_table_patch(plan, pool.name),
         placement_patch(plan, instance),

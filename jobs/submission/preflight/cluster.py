@@ -5,13 +5,14 @@ from functools import partial
 
 from django.utils.translation import gettext as _
 
-from jobs.planning import Finding, Plan, error, warning
+from jobs.planning import KINDS, Finding, Plan, error, warning
 from jobs.planning.render.objects import Manifest
 from jobs.planning.render.samples import samples
 from jobs.submission.preflight.queues import check_queue
 from jobs.submission.preflight.quota import passes_with_time
 from jobs.submission.preflight.remote import TIME_LIMIT_SECONDS, RemoteCheck
 from jobs.submission.preflight.targets import storage_by_field
+from pools import rbac, rights
 from pools.kube import KubeClient, Refused
 from pools.models import Pool
 from pools.namespaces import health
@@ -35,6 +36,9 @@ def cluster_checks(plan: Plan, pool: Pool, manifests: list[Manifest]) -> Iterato
             field, subject % {"name": name}, partial(look_up, cluster, kind, name, field, subject)
         )
 
+    if (is_app := KINDS[plan.spec.kind].is_app) or plan.spec.ports:
+        check = partial(check_port_forward, cluster, pool.name, field("pool"), error if is_app else warning)
+        yield RemoteCheck(field("pool"), subject, check)
     if snapshot.gang:
         subject = _("The queue “%(name)s”") % {"name": snapshot.queue}
         yield RemoteCheck(
@@ -55,6 +59,17 @@ def check_namespace(cluster: KubeClient, field: str) -> Iterator[Finding]:
         yield warning(
             field, _("%(problem)s The job will wait until a site admin mends that."), problem=problem
         )
+
+
+def check_port_forward(
+    cluster: KubeClient, pool: str, field: str, report: Callable[..., Finding]
+) -> Iterator[Finding]:
+    if rights.lacking(cluster, rbac.PORT_FORWARD, cluster.namespace):
+        message = _(
+            "The cluster does not let pool %(pool)s forward ports. "
+            "A site admin must apply the pool's RBAC manifest again."
+        )
+        yield report(field, message, pool=pool)
 
 
 def dry_run(cluster: KubeClient, field: str, manifest: Manifest) -> Iterator[Finding]:

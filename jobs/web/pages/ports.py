@@ -42,7 +42,7 @@ def port(request: SignedInRequest, job_id: str, port_name: str) -> HttpResponse:
     origin = hosts.origin_of(wanted, request.get_host())
     context: dict[str, Any] = {"job": job, "name": port_name, "is_app": is_app(job)}
     if origin is None:
-        return render(request, "jobs/ports/no_domain.html", context)
+        return render(request, "jobs/ports/no_domain.html", context | {"https": hosts.scheme() == "https"})
     context["state"] = state = readiness(job, rank, port_name)
     if state.problem:
         return render(request, "jobs/ports/open.html", context)

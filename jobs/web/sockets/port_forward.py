@@ -16,8 +16,7 @@ from jobs.lifecycle.ports.endpoints import Endpoint, Unavailable, find_endpoint
 from jobs.planning.kinds.base import LAST_PORT
 from jobs.web.ports import use
 from jobs.web.sockets.entering import EnteringSocket
-
-CLOSE_BAD_FRAME = 4400
+from jobs.web.sockets.terminal import CLOSE_BAD_FRAME
 
 
 class PortForwardSocket(EnteringSocket):

@@ -195,6 +195,6 @@ def test_sockets_follow_the_same_rule_as_pages(workspace, server):
     assert open_sockets(world.make_outsider(server)) == {
         route.url for route in SOCKETS if not route.names_an_object
     }
-    shells = {url for url in everything if "terminal" in url or "port-forward" in url}
+    shells = {url for url in everything if any(word in url for word in ("terminal", "exec", "port-forward"))}
     assert open_sockets(make_user("viewer", workspace, Role.VIEWER)) == everything - shells
     assert open_sockets(make_user("teammate", workspace)) == everything - shells

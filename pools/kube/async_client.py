@@ -133,7 +133,9 @@ class AsyncKubeClient:
             yield Shell(socket)
 
     @asynccontextmanager
-    async def command(self, pod: str, container: str, argv: Sequence[str], stdin: bool) -> AsyncIterator[Shell]:
+    async def command(
+        self, pod: str, container: str, argv: Sequence[str], stdin: bool
+    ) -> AsyncIterator[Shell]:
         """Like `shell` without a terminal, for input and output of any size, and input that can be ended."""
         path = paths.command(self.namespace, pod, container, argv, tty=False, stdin=stdin)
         try:
@@ -142,7 +144,9 @@ class AsyncKubeClient:
         except errors.Refused as refusal:
             # A handshake that finds no common protocol is refused without a word.
             if stdin and refusal.status in (400, 403) and "forbidden:" not in refusal.message:
-                message = _("Input for a command needs Kubernetes 1.30 or later. The cluster says: %(reason)s")
+                message = _(
+                    "Input for a command needs Kubernetes 1.30 or later. The cluster says: %(reason)s"
+                )
                 raise errors.Refused(refusal.status, message % {"reason": refusal.message}) from refusal
             raise
 
@@ -222,7 +226,9 @@ class AsyncKubeClient:
             return (await transport.request("GET", self._host + path, sent, _request_timeout=limits)).response
 
     @asynccontextmanager
-    async def _patient_websocket(self, path: str, protocol: str) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+    async def _patient_websocket(
+        self, path: str, protocol: str
+    ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
         """Its pings keep proxies from closing it, and need no answer: that may wait behind unread data."""
 
         async def ping() -> None:
@@ -231,7 +237,9 @@ class AsyncKubeClient:
                     await asyncio.sleep(HEARTBEAT_SECONDS)
                     await socket.ping()
 
-        async with await _retrying(partial(self._websocket, path, protocol, None), Backoff(self.timeout)) as socket:
+        async with await _retrying(
+            partial(self._websocket, path, protocol, None), Backoff(self.timeout)
+        ) as socket:
             pings = asyncio.create_task(ping())
             try:
                 yield socket

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 import aiohttp
 
-from pools.kube.errors import Refused
+from core.languages import gettext as _
+from pools.kube.errors import Refused, Unreachable
 
 DATA, ERRORS = range(2)
 PORT_BYTES = 2  # Each channel begins with the port's number.
@@ -33,3 +34,5 @@ class PortForward:
                 raise Refused(502, data.decode(errors="replace"))
             if data:
                 yield data
+        if self._socket.close_code != aiohttp.WSCloseCode.OK:
+            raise Unreachable(_("The connection to the cluster broke."))

@@ -24,6 +24,7 @@ def run_web(listener: socket.socket) -> None:
     config = uvicorn.Config(
         "portal.asgi:application",
         lifespan="off",
+        loop="asyncio",  # uvloop drops what a slow reader has not read when a cluster closes a TLS connection.
         log_config=None,
         server_header=False,
         ws_max_size=MAX_SOCKET_MESSAGE,

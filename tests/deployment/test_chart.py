@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -79,6 +80,7 @@ class Release(Console):
         self.values = {
             "image": image,
             "publicUrl": f"https://{HOST}",
+            "portsDomain": "ports.example.com",
             "serviceAccountName": rbac.ACCOUNT,
             "web": SMALL | {"replicas": 1},
             "worker": SMALL,
@@ -111,6 +113,28 @@ class Release(Console):
 
     def secret(self, key):
         return base64.b64decode(self.cluster.get("secret", "shed")["data"][key]).decode()
+
+    def open_port(self, job_id, name):
+        """Signs in, follows the way to a port as a browser would, and returns its first page."""
+        cookies = {}
+
+        def visit(host, path, **form):
+            headers = {"Host": host, "X-Forwarded-Proto": "https", "Origin": f"https://{host}"}
+            headers["Cookie"] = "; ".join(cookies.setdefault(host, []))
+            reply = httpx.request(
+                "POST" if form else "GET", self.url + path, headers=headers, data=form, timeout=60
+            )
+            cookies[host] += [each.partition(";")[0] for each in reply.headers.get_list("Set-Cookie")]
+            return reply
+
+        token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', visit(HOST, "/login/").text)[1]
+        password = self.secret("TRAINSHED_ADMIN_PASSWORD")
+        visit(HOST, "/login/", username="admin", password=password, csrfmiddlewaretoken=token)
+        refresh = visit(HOST, f"/jobs/{job_id}/ports/{name}/").headers["Refresh"]
+        host = f"{name}-0-{job_id}.ports.example.com"
+        entered = visit(host, refresh.removeprefix(f"0; url=https://{host}"))
+        assert all(each.startswith("__Host-") for each in cookies[HOST] + cookies[host])
+        return visit(host, entered.headers["Location"])
 
     def lease_holder(self):
         select = "SELECT lease_holder FROM jobs_heartbeat WHERE name = 'active watcher'"
@@ -170,8 +194,13 @@ def test_a_job_runs_through_the_chart_across_a_dead_watcher_an_upgrade_and_its_r
         'trainshed_jobs{state="succeeded"} 1.0' in httpx.get(f"{release.url}/metrics", headers=scraper).text
     )
 
-    job_id = release.submit({"name": "left behind", "kind": "single", "tasks": [task]})
+    server = task | {"command": "python3 -m http.server --bind 127.0.0.1 8000"}
+    job_id = release.submit(
+        {"name": "left behind", "kind": "single", "ports": {"web": 8000}, "tasks": [server]}
+    )
     [instance] = release.wait(job_id, "running")["instances"]
+    eventually(lambda: release.api.get(f"jobs/{job_id}/ports/web/").json()["ready"], interval=0.5)
+    assert "Directory listing for /" in release.open_port(job_id, "web").text
     assert jobs.get("pod", instance["name"])["metadata"]["finalizers"] == ["trainshed/result"]
     subprocess.run(["helm", "uninstall", "shed", *release.target], check=True)
     assert jobs.get("pod", instance["name"])["status"]["phase"] == "Running"

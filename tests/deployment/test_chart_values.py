@@ -32,3 +32,10 @@ def test_each_process_reads_the_private_authority():
         [mount] = (each for each in container["volumeMounts"] if each["name"] == "ca")
         assert {"name": "TRAINSHED_CA_FILE", "value": f"{mount['mountPath']}/ca.crt"} in container["env"]
         assert [each["configMap"]["name"] for each in pod["volumes"] if each["name"] == "ca"] == ["corp"]
+
+
+def test_the_ingress_also_serves_the_hosts_of_ports():
+    settings = ("portsDomain=*.Ports.example", "ingress.tlsSecret=own", "ingress.portsTlsSecret=wild")
+    [ingress] = rendered("Ingress", *settings)
+    assert [rule["host"] for rule in ingress["spec"]["rules"]] == ["shed.example", "*.ports.example"]
+    assert ingress["spec"]["tls"][1] == {"hosts": ["*.ports.example"], "secretName": "wild"}

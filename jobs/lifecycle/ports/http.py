@@ -71,11 +71,17 @@ class PortClient:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """`path` is percent-encoded, and includes the query."""
         url, sent = _with_key(endpoint, path, headers)
-        with _calling(endpoint):
+        with _calling(endpoint) as call:
             async with self._session.request(
                 method, url, headers=sent, data=body, allow_redirects=False
             ) as response:
                 yield response
+                # Such a body ends with its connection, so it would look whole.
+                unframed = not any(
+                    name in response.headers for name in ("Content-Length", "Transfer-Encoding")
+                )
+                if unframed and call.connection and call.connection.problem:
+                    raise call.connection.problem
 
     @asynccontextmanager
     async def websocket(
@@ -122,11 +128,11 @@ def _with_key(endpoint: Endpoint, path: str, headers: Headers) -> tuple[URL, CIM
 
 
 @contextmanager
-def _calling(endpoint: Endpoint) -> Iterator[None]:
+def _calling(endpoint: Endpoint) -> Iterator[_Call]:
     call = _Call(endpoint)
     token = _call.set(call)
     try:
-        yield
+        yield call
     except aiohttp.ClientError as error:
         broken = _("The program on port %(port)s closed the connection, or does not speak HTTP.")
         known = call.connection.problem if call.connection else None

@@ -2,14 +2,17 @@
 
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
 from django.http import Http404
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
+from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from accounts.access import Role, has_role
 from accounts.web.api.permissions import WithCaller
 from core.api.errors import ErrorsSerializer, validated
 from jobs.lifecycle.ports.endpoints import port_numbers
@@ -123,6 +126,8 @@ class Notebooks(WithCaller, AnswersFindings):
         """Start a notebook or a code-server with a job's image, code, mounts and variables."""
         given = validated(NotebookRequestSerializer, request.data)
         job = get_object_or_404(visible_jobs(self.user), pk=given["job"])
+        if not has_role(self.user, job.workspace, Role.MEMBER):
+            raise PermissionDenied(_("A notebook runs as a job, which a viewer cannot start."))
         spec = _with_choices(notebook_spec(self.user, job, given["kind"]), given)
         return _app(request, actions.submit(self.user, spec, secrets_from=job))
 

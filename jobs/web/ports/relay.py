@@ -74,8 +74,9 @@ async def relay_request(exchange: Exchange, client: PortClient, endpoint: Endpoi
                 await exchange.send("http.response.body", body=chunk, more_body=True)
         await exchange.send("http.response.body", more_body=False)
 
-    # An open JupyterLab polls for ever. Its kernels and terminals are asked about their use.
-    if not (endpoint.app == Notebook.name and exchange.method == "GET" and _is_poll(exchange.path)):
+    # An open JupyterLab and its extensions poll for ever. Its kernels and terminals are asked instead.
+    may_be_poll = exchange.method == "GET" and not headers.is_navigation(exchange.method, exchange.headers)
+    if not (endpoint.app == Notebook.name and may_be_poll):
         await use.note(endpoint.kind, endpoint.target)
     await first_of(read_until_hang_up(), answer())
 
@@ -106,10 +107,6 @@ async def relay_socket(exchange: Exchange, client: PortClient, endpoint: Endpoin
     async with client.websocket(endpoint, exchange.path, sent, protocols) as socket:
         await exchange.send("websocket.accept", subprotocol=socket.protocol)
         await first_of(to_instance(), to_browser())
-
-
-def _is_poll(path: str) -> bool:
-    return path.startswith(("/api/", "/lab/api/"))
 
 
 def _sendable(code: int | None) -> int:

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import socket
+import time
 from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -48,7 +49,9 @@ class Tab:
     def __init__(self, console, job_id, name="web", session=None):
         self.console, self.cookie = console, ""
         page = (session or console.session()).get(f"/jobs/{job_id}/ports/{name}/")
-        self.host, self.entrance = re.fullmatch(r"0; url=http://([^/]+)(.*)", page.headers["Refresh"]).groups()
+        self.host, self.entrance = re.fullmatch(
+            r"0; url=http://([^/]+)(.*)", page.headers["Refresh"]
+        ).groups()
 
     def enter(self):
         self.cookie = self.get(self.entrance).headers["Set-Cookie"].partition(";")[0]
@@ -81,7 +84,7 @@ def token_socket(console, path, token=None):
     )
 
 
-def execute(console, job_id, *command, stdin=None, tty=False):
+def execute(console, job_id, *command, stdin=None, tty=False, pause=0):
     """Returns the last event, its detail, stdout and stderr."""
     output, sent, read, ended = {1: b"", 2: b""}, 0, 0, stdin is None
     with token_socket(console, f"{job_id}/exec/0") as connection:
@@ -99,6 +102,7 @@ def execute(console, job_id, *command, stdin=None, tty=False):
             frame = connection.recv(TIMEOUT)
             if isinstance(frame, bytes):
                 output[frame[0]] += frame[1:]
+                time.sleep(pause)
                 send(json.dumps({"shown": len(frame)}))
             elif (event := json.loads(frame))["event"] == "read":
                 read += event["bytes"]

@@ -58,6 +58,11 @@ def test_a_command_has_two_outputs_an_input_that_ends_and_an_exit_code(console, 
     assert execute(console, job.id, "tty", tty=True)[2].startswith(b"/dev/")
 
 
+def test_a_slow_reader_gets_the_end_of_the_output(console, pod_job):
+    event, code, out, _err = execute(console, pod_job.id, "head", "-c2000000", "/dev/zero", pause=0.01)
+    assert (event, code, len(out)) == ("exited", "0", 2_000_000)
+
+
 def test_leaving_hangs_up_a_command_and_its_children(console, job):
     with token_socket(console, f"{job.id}/exec/0") as connection:
         connection.send(json.dumps({"command": ["sh", "-c", "sleep 600 & echo $!; wait"]}))
@@ -165,7 +170,10 @@ def test_a_browser_opens_a_port_from_the_jobs_page_until_it_signs_out(console, l
 def test_a_user_without_an_account_in_the_image_has_a_name(console, pod_job):
     assert execute(console, pod_job.id, "grep", "54321", "/etc/passwd")[1] == "1"
     with Terminal(console, pod_job.id) as terminal:
-        assert terminal.answer("$(whoami) $(python3 -c 'import getpass; print(getpass.getuser())')") == "user user"
+        assert (
+            terminal.answer("$(whoami) $(python3 -c 'import getpass; print(getpass.getuser())')")
+            == "user user"
+        )
         assert "user@" in terminal.answer("${PS1@P}")
 
 
@@ -178,7 +186,11 @@ def test_a_pool_whose_role_cannot_forward_ports_says_so(console, pod_job, cluste
         advice = "A site admin must apply the pool"
         assert advice in console.session().get(f"/jobs/{pod_job.id}/ports/web/").text
         assert advice in forward(console, pod_job.id, pod_job.web, b"x")[1]["detail"]
-        spec = {"name": "n", "kind": "notebook", "tasks": [{"pool": pool_a, "image": "a", "command": "jupyter lab"}]}
+        spec = {
+            "name": "n",
+            "kind": "notebook",
+            "tasks": [{"pool": pool_a, "image": "a", "command": "jupyter lab"}],
+        }
         assert advice in console.api.post("jobs/", json=spec).text
     finally:
         cluster_a.kubectl("patch", "role", "trainshed", "-p", json.dumps({"rules": rules}))
@@ -188,6 +200,8 @@ def test_a_pool_whose_role_cannot_forward_ports_says_so(console, pod_job, cluste
 def test_on_the_hosts_network_only_the_jobs_own_ports_are_reached(console, new_cluster, new_pool):
     name = console.post("profiles/", {"name": "ports-host", "settings": {"host_network": True}})["name"]
     pool = new_pool(new_cluster("b"), profile=name)  # It has one node.
-    first, second = (serving(console, pool, port, image="lab/hpc:1", resources=SIZE) for port in (18081, 18082))
+    first, second = (
+        serving(console, pool, port, image="lab/hpc:1", resources=SIZE) for port in (18081, 18082)
+    )
     assert Tab(console, first.id).enter().get("/").status_code == 200
     assert "belongs to another program" in forward(console, first.id, second.web, b"x")[1]["detail"]

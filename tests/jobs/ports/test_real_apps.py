@@ -50,7 +50,9 @@ def in_a_pod(console, pool_a, node_disk):
     return {"pool": pool_a, "image": provided("TEST_APPS_IMAGE")} | own
 
 
-@pytest.fixture(scope="module", params=["on_this_machine", pytest.param("in_a_pod", marks=pytest.mark.cluster)])
+@pytest.fixture(
+    scope="module", params=["on_this_machine", pytest.param("in_a_pod", marks=pytest.mark.cluster)]
+)
 def runs(request, console):
     """A job that has ended, and one that is running."""
     task = request.getfixturevalue(request.param)
@@ -89,10 +91,10 @@ def test_tensorboard_shows_an_ended_and_a_running_job(console, runs, sign_in, tm
     for name in (f"ended-图-{runs.ended}", f"running-{runs.running}"):
         expect(page.get_by_text(name).first).to_be_visible()
     expect(page.locator("scalar-card line-chart")).to_be_visible()
-    page.screenshot(path=tmp_path / "tensorboard.png")
     assert without_the_console(console, board, "/data/runs") == 404
     key = execute(console, board, "printenv", "TRAINSHED_JOB_KEY")[2].decode().strip()
     assert key not in console.logs(board) + page.content()
+    page.screenshot(path=tmp_path / "tensorboard.png")
     page.goto(console.url + address)
     assert app_of(page) == board
     console.post(f"jobs/{board}/stop/")
@@ -110,7 +112,9 @@ def test_a_notebook_from_the_wizard_runs_a_cell_and_stops_once_idle(console, run
     lab.locator(".jp-LauncherCard[data-category=Notebook]").first.click()
     expect(lab.get_by_text("| Idle")).to_be_visible()
     cell = "import os, pwd, time; name = pwd.getpwuid(os.getuid()).pw_name; "
-    cell += "print(name, os.environ['LR'], os.listdir(os.environ['JOB_OUTPUT_DIR'])[0]); time.sleep(60); 6 * 7"
+    cell += (
+        "print(name, os.environ['LR'], os.listdir(os.environ['JOB_OUTPUT_DIR'])[0]); time.sleep(60); 6 * 7"
+    )
     lab.locator(".jp-Cell .cm-content").fill(cell)
     lab.keyboard.press("Shift+Enter")
     outputs = lab.locator(".jp-OutputArea-output")
@@ -133,7 +137,9 @@ def test_code_server_runs_a_command_in_its_terminal(console, runs, sign_in, tmp_
     expect(page.locator(".xterm").first).to_be_visible()
     page.locator(".xterm").first.click()
     page.keyboard.type('echo "$LR" >"$OUTPUT_DIR/typed"\n')
-    eventually(lambda: execute(console, app["id"], "sh", "-c", 'cat "$OUTPUT_DIR/typed"')[2] == b"0.5\n", interval=1)
+    eventually(
+        lambda: execute(console, app["id"], "sh", "-c", 'cat "$OUTPUT_DIR/typed"')[2] == b"0.5\n", interval=1
+    )
     page.screenshot(path=tmp_path / "code-server.png")
     assert without_the_console(console, app["id"], "/") == 302  # To its own sign-in.
     console.post(f"jobs/{app['id']}/stop/")

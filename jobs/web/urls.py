@@ -11,6 +11,7 @@ from jobs.web.pages import (
     notifications,
     output,
     pool_parts,
+    ports,
     queue,
     reports,
     selection,
@@ -40,6 +41,7 @@ of_a_job = [
     path("output/", output.listing, name="output"),
     path("output/preview/", output.preview, name="output-preview"),
     path("terminal/<int:rank>/", terminal.terminal, name="terminal"),
+    path("ports/<slug:port_name>/", ports.port, name="port"),
 ]
 
 app_name = "jobs"
@@ -50,6 +52,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("jobs/compare/", comparison.compare, name="compare"),
     path("jobs/stop/", selection.stop, name="stop-selection"),
     path("jobs/delete/", selection.delete, name="delete-selection"),
+    path("jobs/tensorboard/", ports.tensorboard, name="tensorboard"),
     path("jobs/<slug:job_id>/", include(of_a_job)),
     path("sweeps/", sweeps.sweep_list, name="sweeps"),
     path("sweeps/<slug:sweep_id>/", sweeps.sweep_page, name="sweep"),

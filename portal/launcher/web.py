@@ -6,8 +6,9 @@ import click
 import uvicorn
 
 from jobs.logs.export import LogRemoved
+from jobs.web.ports.errors import CutOff
 
-MAX_SOCKET_MESSAGE = 1024 * 1024
+MAX_SOCKET_MESSAGE = 16 * 1024 * 1024  # For jobs' pages. The console's own sockets take less.
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -23,6 +24,7 @@ def run_web(listener: socket.socket) -> None:
     config = uvicorn.Config(
         "portal.asgi:application",
         lifespan="off",
+        loop="asyncio",  # uvloop drops what a slow reader has not read when a cluster closes a TLS connection.
         log_config=None,
         server_header=False,
         ws_max_size=MAX_SOCKET_MESSAGE,
@@ -33,6 +35,6 @@ def run_web(listener: socket.socket) -> None:
 
 
 def _is_a_fault(record: logging.LogRecord) -> bool:
-    """Return False for a reply that was cut off on purpose: by a shutdown, or because its log was removed."""
+    """Return False for a reply that was cut off on purpose: by a shutdown, or because its source is gone."""
     error = record.exc_info[1] if record.exc_info else None
-    return not (isinstance(error, LogRemoved) or "graceful shutdown" in str(record.msg))
+    return not (isinstance(error, LogRemoved | CutOff) or "graceful shutdown" in str(record.msg))

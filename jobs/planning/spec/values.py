@@ -17,6 +17,7 @@ MAX_LINE = 1024
 MAX_LABELS, MAX_LABEL = 32, 100
 MAX_PARAMETERS = 64
 LARGEST_NUMBER = 2**53  # JSON's readers round a larger one.
+PORT_NAME_PATTERN = "[a-z](?:[a-z0-9-]{0,18}[a-z0-9])?"
 YEAR = 366 * 24 * 3600
 
 
@@ -131,6 +132,15 @@ def label_texts(labels: dict[str, str] | None) -> list[str]:
     return [f"{name}={value}" if value else name for name, value in sorted((labels or {}).items())]
 
 
+def port_name(name: str) -> str:
+    # It becomes part of a host name.
+    if not re.fullmatch(PORT_NAME_PATTERN, name):
+        raise ValueError(
+            _("A port's name has up to 20 letters, digits and hyphens, and starts with a letter.")
+        )
+    return name
+
+
 def image_name(text: str) -> str:
     if not re.fullmatch(r"[\w.:/@\[\]+-]*", text, re.ASCII) or "://" in text:
         raise ValueError(_("Write the image as REGISTRY/NAME:TAG, without spaces or https://."))
@@ -186,5 +196,7 @@ Cpu = Annotated[Word, quantity(sizes.parse_cpu, sizes.format_cpu)]
 Bytes = Annotated[Word, quantity(sizes.parse_bytes, sizes.format_bytes)]
 PullPolicy = Annotated[Literal["", "Always", "IfNotPresent", "Never"], BeforeValidator(pull_policy)]
 Whole = BeforeValidator(not_boolean)
+PortName = Annotated[Name, AfterValidator(port_name)]
+Port = Annotated[int, Field(ge=1, le=65535), Whole]
 UserId = Annotated[int, Field(ge=0, lt=2**31), Whole]
 Seconds = Annotated[int, Field(ge=1, le=YEAR), Whole]

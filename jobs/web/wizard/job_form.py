@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core.variables import NAME
 from jobs.planning import JobSpec
+from jobs.planning.kinds.apps import DEFAULT_IDLE_SECONDS
 from jobs.planning.spec import After, Retention, Retries
 from jobs.planning.spec.schema import spelt_out
 from jobs.web.wizard.fields import (
@@ -21,6 +22,7 @@ from jobs.web.wizard.fields import (
     Labels,
     Number,
     Numbers,
+    Pairs,
     Parameters,
     Text,
     Words,
@@ -106,6 +108,17 @@ class JobForm(Section):
         ],
     )
     port = Number(_("Port"), _("Where the instances meet."), placeholder=_("Automatic"))
+    ports = Pairs(
+        _("Ports to open in the browser"),
+        _("A name and a number for each page that your program serves."),
+        placeholder="dashboard=8265, demo=7860",
+        **CODE,
+    )
+    idle_seconds = Duration(
+        _("Stop when idle for"),
+        _("Idle means that nobody uses it, and that it computes nothing."),
+        placeholder=written(DEFAULT_IDLE_SECONDS),
+    )
     one_per_node = Flag(_("One instance per node"), data_advises="")
 
     retries__limit = Number(

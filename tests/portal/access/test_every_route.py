@@ -33,12 +33,14 @@ QUERIES = {
         {"clone": JOB_ID},
         {"continue": JOB_ID},
         {"after": JOB_ID},
+        {"like": JOB_ID},
         {"sweep": SWEEP_ID},
         {"template": NUMBER},
         NAMES,
     ],
     "/jobs/compare/": [{"job": JOB_ID}],
     "/api/v1/jobs/compare/": [{"job": JOB_ID}, {"sweep": SWEEP_ID}],
+    "/jobs/tensorboard/": [{"job": JOB_ID}],
     "/pools/-/browse/": [NAMES],
     "/jobs/": [{}, NAMES, {"sweep": SWEEP_ID}],
     "/api/v1/jobs/": [{}, NAMES, {"sweep": SWEEP_ID}, {"called": JOB_ID[:4]}],
@@ -219,6 +221,6 @@ def test_sockets_follow_the_same_rule_as_pages(workspace, server):
     assert open_sockets(world.make_outsider(server)) == {
         route.url for route in SOCKETS if not route.names_an_object
     }
-    shells = {url for url in everything if "terminal" in url}
+    shells = {url for url in everything if any(word in url for word in ("terminal", "exec", "port-forward"))}
     assert open_sockets(make_user("viewer", workspace, Role.VIEWER)) == everything - shells
     assert open_sockets(make_user("teammate", workspace)) == everything - shells

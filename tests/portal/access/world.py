@@ -28,12 +28,13 @@ NAME, NUMBER, JOB_ID = "canary", 7001, "canaryjob1"
 SWEEP_ID = "canaryswp1"
 PRIVATE = "confidential"  # In everything that only the team may read.
 SECRET = "hunter2"  # In everything that nobody may read.
-ARGUMENTS = {"job_id": JOB_ID, "sweep_id": SWEEP_ID, "rank": 0, "attempt": 1}
+ARGUMENTS = {"job_id": JOB_ID, "sweep_id": SWEEP_ID, "rank": 0, "attempt": 1, "port": 8080}
 SPEC = {
     "name": PRIVATE,
     "kind": "single",
     "workspace": NAME,
     "secret_env": {"OWN": SECRET},
+    "ports": {NAME: 8080},
     "tasks": [
         {"pool": NAME, "image": f"{PRIVATE}:1", "command": f"echo {PRIVATE}", "output": {"storage": "disk"}}
     ],
@@ -83,6 +84,7 @@ def build(server):
     sweep.trials.create(job=job, number=1, parameters={"LR": PRIVATE}, released=True, score=0.5)
     job.labels.create(name=PRIVATE)
     job.parameters.create(name=PRIVATE, text=PRIVATE)
+    Job.objects.filter(pk=JOB_ID).update(started_at=timezone.now())
     attempt = job.attempts.create(
         state="failed", retry=True, resolved=resolve(spec, workspace, JOB_ID).model_dump(mode="json")
     )

@@ -17,7 +17,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ('accounts', '0004_older_audit_changes'),
-        ('jobs', '0013_accounting'),
+        ('jobs', '0014_ports'),
         ('pools', '0012_prices'),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]

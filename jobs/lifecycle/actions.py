@@ -11,6 +11,7 @@ class Verb(Enum):
     STOP_COMMANDS = auto()  # The containers stay.
     STOP_CONTAINERS = auto()
     KILL_CONTAINERS = auto()  # Their grace time is over.
+    READ_SCALARS = auto()
     DELETE = auto()
     FORCE_DELETE = auto()
 

@@ -19,6 +19,7 @@ from jobs.lifecycle.drivers.base import Driver
 from jobs.lifecycle.drivers.kubernetes import TIMEOUT_SECONDS
 from jobs.lifecycle.drivers.status import PoolStatus, update_instance
 from jobs.lifecycle.hangs import HangWatch, look_after_timeout
+from jobs.lifecycle.scalars import read_final_scalars
 from jobs.lifecycle.silence import silent_since
 from jobs.lifecycle.unit_of_work import UnitOfWork
 from jobs.logs.masking import Masker
@@ -87,6 +88,9 @@ class AttemptPools:
 
     def act(self, actions: list[Action]) -> None:
         for verb, name in actions:
+            if verb is Verb.READ_SCALARS:  # Its pods may be gone, and with them the driver.
+                read_final_scalars(self.observed, name)
+                continue
             with self._retrying_later(name):
                 self._act(verb, name, self.drivers[name])
 
@@ -223,6 +227,8 @@ class AttemptPools:
             if seen.commit and name not in self.job.commits:
                 sharing = self.plan.spec.pools_sharing_commit(name)
                 self.job.commits = dict.fromkeys(sharing, seen.commit) | self.job.commits
+            if seen.found_event_files:
+                self.attempt.take_step(name, Step.EVENT_FILES_SEEN, self.clock.now)
             if seen.unsure:
                 self.clock.wake_in(RETRY_SECONDS)
         # No watch tells of an operator's conditions, or of a queue's.

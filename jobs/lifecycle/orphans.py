@@ -13,6 +13,7 @@ from accounts import audit
 from accounts.models import User
 from core.languages import in_every_language
 from core.threads import parallel_map
+from jobs.files import reader_pods
 from jobs.lifecycle.drivers import local
 from jobs.models import ACTIVE_STATES, Attempt, DeletedJob
 from jobs.models.work_queue import enqueue, enqueue_admission
@@ -166,6 +167,8 @@ def _remove_objects(cluster: KubeClient) -> None:
     for api_version, kind in KINDS:
         with suppress(Refused):  # Such as a kind that the cluster does not have.
             _remove_of_kind(cluster, api_version, kind)
+    with suppress(Refused):
+        reader_pods.remove_ended(cluster)
 
 
 def _remove_of_kind(cluster: KubeClient, api_version: str, kind: str) -> None:

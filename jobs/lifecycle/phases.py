@@ -10,7 +10,8 @@ from jobs.lifecycle.decide import KILL_MARGIN_SECONDS, Observation, decide_state
 from jobs.lifecycle.notifications.outbox import notify, notify_of_stop
 from jobs.lifecycle.outcome import Outcome
 from jobs.lifecycle.recovery import queue_next_attempt
-from jobs.lifecycle.teardown import next_in_teardown, silent_nodes
+from jobs.lifecycle.scalars import scalars_unread
+from jobs.lifecycle.teardown import last_reading, next_in_teardown, silent_nodes
 from jobs.lifecycle.unit_of_work import UnitOfWork
 from jobs.models import (
     FINAL_STATES,
@@ -169,10 +170,10 @@ class Phases:
         nothing_remains = len(deleted) == len(self.plan.resolved.pools)
         self.outcome.finalize()
         self._release_allocations(deleted)
-        if nothing_remains and attempt.retry is not None:
+        if nothing_remains and attempt.retry is not None and not scalars_unread(self.observed):
             attempt.enter(Phase.RELEASED, self.clock.now)
             self.work.note(because(Why.RELEASED))
-        return [Action(verb, pool) for pool, verb in verbs.items() if verb]
+        return [Action(verb, pool) for pool, verb in verbs.items() if verb] + last_reading(self.observed)
 
     def _released(self) -> None:
         self.attempt.secrets = None

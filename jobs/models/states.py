@@ -46,6 +46,8 @@ class Step(StrEnum):
     TESTED = "tested"
     STOP_REQUESTED = "stop_requested"  # Its containers were told to end.
     STOPPED = "stopped"
+    EVENT_FILES_SEEN = "event_files_seen"  # A wrapper found some in the output when its command ended.
+    SCALARS_READ = "scalars_read"  # The event files were read for the last time.
     DELETE_REQUESTED = "delete_requested"
     STUCK = "stuck"  # A node has not confirmed the deletion, and a retry must wait for that.
     DELETED = "deleted"  # Nothing of it remains.

@@ -100,8 +100,17 @@ push_output_through() {
   for _ in 1 2 3 4; do printf '%s\n' "$filler" "$filler" "$filler" "$filler"; done
 }
 
+# Once the container is gone, the console needs a pod to read the last events. This tells it that there are some.
+report_event_files() {
+  case ${TRAINSHED_RANK:-} in 0 | 1) ;; *) return 0 ;; esac # Rank 0 may only launch the others.
+  [ -z "${TRAINSHED_SPOOL:-}" ] && [ -d "${OUTPUT_DIR:-}" ] && [ -f /dev/termination-log ] || return 0
+  [ -z "`timeout 2 find "$OUTPUT_DIR/" -maxdepth 8 -name '*tfevents*' -print -quit`" ] ||
+    echo event-files >>/dev/termination-log
+}
+
 finish() {
   echo "$1" 1<>"$state/exit"
+  report_event_files 2>/dev/null
   if [ -n "${TRAINSHED_RETAIN_SECONDS:-}" ] && [ -z "$terminated" ]; then
     pause "$TRAINSHED_RETAIN_SECONDS"
     [ -z "$terminated" ] || stop_command # For what the command left running.

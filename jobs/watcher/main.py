@@ -23,6 +23,7 @@ from jobs.watcher.events import EventWatch
 from jobs.watcher.loops import in_database, repeat
 from jobs.watcher.pods import PodWatch
 from jobs.watcher.sampler import Sampler
+from jobs.watcher.scalars import ScalarWatch
 from pools.installation import installation_id
 from pools.models import Pool
 from pools.monitor import monitor, monitor_namespace
@@ -61,6 +62,7 @@ class Watcher:
                 self.tasks.create_task(self.collector.run())
                 self.tasks.create_task(self.debouncer.run())
                 self.tasks.create_task(self.sampler.run())
+                self.tasks.create_task(ScalarWatch().run())
                 self.tasks.create_task(repeat(running.RunningWatch().look, running.PAUSE_SECONDS))
                 self.tasks.create_task(repeat(self._tick, TICK_SECONDS))
                 self.tasks.create_task(repeat(self._call_housekeeping, health.BEAT_SECONDS))

@@ -68,9 +68,10 @@ class Bucket:
         reply = self._call("head_object", key, Key=key)
         return BucketFile(key, reply["ContentLength"], reply["LastModified"])
 
-    def read(self, key: str, limit: int | None = None) -> Iterator[bytes]:
+    def read(self, key: str, limit: int | None = None, start: int = 0) -> Iterator[bytes]:
         """Return a file's chunks, up to `limit` bytes. A missing file raises here, before the first chunk."""
-        return self._chunks(key, self._call("get_object", key, Key=key)["Body"], limit)
+        part = {"Range": f"bytes={start}-"} if start else {}
+        return self._chunks(key, self._call("get_object", key, Key=key, **part)["Body"], limit)
 
     def write(
         self, key: str, body: bytes | IO[bytes], content_type: str = "application/octet-stream"

@@ -32,7 +32,8 @@ DISRUPTIONS = {
     "Terminated": Why.EVICTED,
 }
 OWN_INIT_CONTAINERS = ("folder-check", "folders", "tools", "code", "ipc-lock")
-HEARD_SIGTERM = "terminated"  # The termination message of a wrapper whose command was told to end.
+# The lines of a wrapper's termination message: its command was told to end; the output has event files.
+HEARD_SIGTERM, FOUND_EVENT_FILES = "terminated", "event-files"
 OWN_DISK_LIMIT = re.compile(r"exceeds the (total )?limit|exceeded its local ephemeral storage limit")
 
 
@@ -50,6 +51,7 @@ def pod_to_status(pod: dict, container: str) -> InstanceStatus:
         node_address=status.get("hostIP", ""),
         image_digest=main.get("imageID", "").rpartition("@")[2],
         commit=_commit(status),
+        found_event_files=FOUND_EVENT_FILES in message_of(ended or {}).splitlines(),
         exit_code=ended["exitCode"] if ended else None,
         started_at=_time(running or ended, "startedAt"),
         finished_at=_time(ended, "finishedAt"),
@@ -110,7 +112,7 @@ def _disruption(pod: dict) -> Reason | None:
 def _ended_before_disruption(pod: dict, ended: dict) -> bool:
     # Times alone cannot tell: nodes' clocks differ, and the kubelet's last request moves a deletion's.
     killed = ended["exitCode"] in HALTED_CODES and ended.get("reason") != "OOMKilled"
-    if killed or message_of(ended) == HEARD_SIGTERM:
+    if killed or HEARD_SIGTERM in message_of(ended).splitlines():
         return False
     metadata = pod["metadata"]
     targets = (condition(pod, kind) for kind in ("DisruptionTarget", "TerminationTarget"))

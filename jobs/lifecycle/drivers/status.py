@@ -31,6 +31,7 @@ class InstanceStatus:
     devices: str = ""  # As the device plugin lists them.
     image_digest: str = ""
     commit: str = ""
+    found_event_files: bool = False
     exit_code: int | None = None
     started_at: datetime | None = None
     finished_at: datetime | None = None

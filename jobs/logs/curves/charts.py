@@ -10,7 +10,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from jobs.logs.curves.axes import Axis, choose_axis
+from jobs.logs.curves.event_curves import EventLine, event_curve
 from jobs.logs.curves.figures import Family, family_of, is_evaluation, normal_key
+from jobs.logs.curves.scalars import Scalars, curve_name
 from jobs.logs.curves.series import COUNT, EPOCH, VALUE, Point, Series, thinned
 from jobs.logs.curves.tracker import FILE_NAME, FIRST_FILE_NAME, KINDS, Detail, Tracker
 from jobs.logs.store import attempt_dir
@@ -48,8 +50,13 @@ class Charts:
         self.behind = False
         self._deadline = time.monotonic() + SECONDS_PER_REQUEST
         self._lines: dict[str, dict[str, list[PlottedSeries]]] = defaultdict(lambda: defaultdict(list))
+        self._events: dict[str, list[EventLine]] = defaultdict(list)
+        self._order = {(run.job.id, run.attempt): index for index, run in enumerate(runs)}
         for index, run in enumerate(runs):
+            from_events = self._read_events(run)
             for line, key, kind in self._read(run, extra_keys):
+                if curve_name(key) in from_events:
+                    continue
                 lines = self._lines[key][kind]
                 if index >= len(runs) - ATTEMPTS_WITH_ALL_RANKS or not lines or lines[-1].run != run:
                     lines.append(line)
@@ -58,9 +65,42 @@ class Charts:
         self._steps_restart = any(each.steps_restart for each in every)
 
     def curves(self, only: str = "", window: tuple[float, float] | None = None) -> list[dict[str, Any]]:
-        keys = sorted(self._lines, key=lambda key: (family_of(key), is_evaluation(key), len(key), key))
-        named = ((name, key, kind) for key in keys for name, kind in self._names(key))
-        return [self._curve(name, key, kind, window) for name, key, kind in named if only in ("", name)]
+        """Return the curves, or the one with that name or tag. Event files win over an attempt's log."""
+        curves = []
+        for key in sorted({*self._lines, *self._events}, key=_chart_order):
+            if key in self._events:
+                if only.startswith(key) or curve_name(only) in ("", key):
+                    found = self._with_events(key, window)
+                    curves += [each for each in found if not only or each["name"] in (only, curve_name(only))]
+            else:
+                named = self._names(key)
+                curves += [self._curve(name, key, kind, window) for name, kind in named if only in ("", name)]
+        return curves
+
+    def _read_events(self, run: Run) -> set[str]:
+        """Take a run's scalars, and return their names."""
+        scalars = Scalars.load(attempt_dir(run.job.id, run.attempt)) or Scalars()
+        named = dict(scalars.named())
+        for name, series in named.items():
+            self._events[name].append(EventLine(run.job.id, run.attempt, scalars, series))
+        return set(named)
+
+    def _with_events(self, key: str, window: tuple[float, float] | None) -> list[dict[str, Any]]:
+        """Return the curve from event files. Attempts that have only a log join it, if that gives steps."""
+        curve, apart = event_curve(key, self._events[key], window), []
+        for name, kind in self._names(key) if key in self._lines else ():
+            logged = self._curve(name, key, kind, window)
+            if name != key:
+                apart.append(logged)
+            elif logged["axis"] == curve["axis"] == "step":
+                both = [*curve["series"], *logged["series"]]
+                curve["series"] = sorted(both, key=lambda each: self._order[each["job"], each["attempt"]])
+                curve["notes"] = list(dict.fromkeys([*curve["notes"], *logged["notes"]]))
+                if curve["series"][-1] is logged["series"][-1]:
+                    curve["last"] = logged["last"]
+            else:
+                apart.append(logged | {"name": f"{key} (log)"})
+        return [curve, *apart]
 
     def _seconds_left(self) -> float:
         return max(self._deadline - time.monotonic(), 0.01)
@@ -115,7 +155,7 @@ class Charts:
             drawn.append({**place, "x": x, "y": y})
         notes = {"estimated": axis.estimated, "thinned": is_thinned, "averaged": is_averaged}
         last = next(line.series.last for line in lines if line.run == run)
-        curve = {"name": name, "axis": axis.name, "last": last, "series": drawn}
+        curve = {"name": name, "axis": axis.name, "last": last, "series": drawn, "source": "log", "tag": ""}
         return curve | {"notes": [note for note, holds in notes.items() if holds]}
 
     def _within(
@@ -133,6 +173,10 @@ class Charts:
                 self.behind |= not detail.catch_up(self._seconds_left())
                 around = sorted({point[COUNT]: point for point in (*detail.points, *around)}.values())
         return thinned([point for point in around if window[0] <= x(point) <= window[1]], MAX_DETAIL_POINTS)
+
+
+def _chart_order(key: str) -> tuple[Family, bool, int, str]:
+    return family_of(key), is_evaluation(key), len(key), key
 
 
 def _keep_if_upgraded(tracker: Tracker) -> None:

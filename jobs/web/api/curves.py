@@ -32,7 +32,9 @@ class CurvesQuery(serializers.Serializer):
         max_length=100,
         help_text="Only this job: the one asked for, or one that it continues.",
     )
-    name = serializers.CharField(default="", max_length=200, help_text="Only this curve.")
+    name = serializers.CharField(
+        default="", max_length=200, help_text="Only the curve with this name or tag."
+    )
     start = serializers.FloatField(required=False, help_text="With `name`: full detail from this x on.")
     stop = serializers.FloatField(required=False, help_text="With `name`: full detail up to this x.")
 
@@ -72,8 +74,11 @@ class CurveSerializer(serializers.Serializer):
     notes = serializers.ListField(
         child=serializers.CharField(),
         help_text="thinned: only the lowest and highest point of each stretch. estimated: steps start again "
-        "in each epoch, whose length the log does not give. averaged: the first release stored means.",
+        "in each epoch, whose length the log does not give. averaged: the first release stored means. "
+        "incomplete: the event files could not be read to their end.",
     )
+    source = serializers.CharField(help_text="events, for TensorBoard's event files, or log.")  # type: ignore[assignment]
+    tag = serializers.CharField(help_text="Its name in the event files. Empty for a curve from the log.")
 
 
 class CurvesSerializer(serializers.Serializer):

@@ -7,7 +7,7 @@ from jobs.web.api.diagnosis import JobDiagnosis
 from jobs.web.api.git_tokens import GitTokenViewSet
 from jobs.web.api.jobs import JobViewSet
 from jobs.web.api.nodes import NodeHealthViewSet
-from jobs.web.api.output import OutputFile, OutputList
+from jobs.web.api.output import OutputArchive, OutputFile, OutputList
 from jobs.web.api.queue import QueueViewSet
 from jobs.web.api.reports import UsageReportView
 from jobs.web.api.stacks import JobStacks
@@ -34,6 +34,7 @@ of_a_job = [
     path("diagnosis/", JobDiagnosis.as_view(), name="job-diagnosis"),
     path("output/", OutputList.as_view(), name="job-output"),
     path("output/file/", OutputFile.as_view(), name="job-output-file"),
+    path("output/archive/", OutputArchive.as_view(), name="job-output-archive"),
 ]
 urlpatterns: list[URLPattern | URLResolver] = [
     *router.urls,

@@ -40,7 +40,10 @@ function makeCard(name) {
   button.title = button.ariaLabel = interpolate(gettext("Enlarge %s"), [name]);
   button.addEventListener("click", () => large.open(latest.find((curve) => curve.name === name)));
   const figure = element("figure", "curve", element("figcaption", "", name, value, button), holder, note);
-  const onDraw = ({ shown }) => ([value.textContent, note.textContent] = [format(shown.last), axisNote(shown)]);
+  const onDraw = ({ shown }) => {
+    const origin = shown.source === "events" ? interpolate(gettext("From the event files: %s"), [shown.tag]) : "";
+    [value.textContent, note.textContent] = [format(shown.last), axisNote(shown) || origin];
+  };
   return { figure, chart: new Chart(holder, source, { height: () => HEIGHT, onDraw }) };
 }
 

@@ -7,9 +7,15 @@ const NOTES = {
   averaged: gettext("Some points are means: an earlier release stored them, and their lines are gone."),
   thinned: gettext("Only the lowest and highest point of each stretch is shown. Zoom in for the rest, unless the log has lost their lines."),
 };
+const EVENT_NOTES = {
+  ...NOTES,
+  thinned: gettext("Only the lowest and highest point of each stretch is kept. The event files have the rest."),
+};
 
 /** What a reader must know of a curve's x axis. */
-export function axisNote({ axis, notes }) {
+export function axisNote({ axis, notes, source }) {
+  if (notes.includes("incomplete")) return gettext("The event files could not be read to their end, so the last points may be missing.");
+  if (!axis && source === "events") return gettext("The steps in the event files go back, so x counts the reports.");
   if (!axis) return gettext("The log gives no usable step, so x counts the reports.");
   return notes.includes("estimated") ? NOTES.estimated : "";
 }
@@ -23,7 +29,7 @@ export function setUpLargeChart(parts, source) {
     const leavesOut = logScale && shown.series.some(({ y }) => y.some((value) => value <= 0));
     parts.notes.textContent = [
       axisNote(shown),
-      ...shown.notes.filter((note) => note !== "estimated").map((note) => NOTES[note]),
+      ...shown.notes.filter((note) => note !== "estimated").map((note) => (shown.source === "events" ? EVENT_NOTES : NOTES)[note]),
       leavesOut ? gettext("A log scale leaves out values of zero and below.") : "",
       gettext("Drag to zoom in, and double-click to zoom out."),
     ].join(" ");

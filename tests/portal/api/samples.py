@@ -127,6 +127,7 @@ JOBS = {
     "jobs_release_create": LOCAL_JOB,
     "jobs_output_retrieve": LOCAL_JOB,
     "jobs_output_file_retrieve": LOCAL_JOB,
+    "jobs_output_archive_retrieve": LOCAL_JOB,
 }
 
 

@@ -1,0 +1,91 @@
+"""Follows the event files of every running attempt that has an output folder."""
+
+import asyncio
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from channels.db import DatabaseSyncToAsync
+
+from core.resilience import logging_errors
+from jobs.files.folders import Unreadable
+from jobs.lifecycle.scalars import ScalarReader, has_output
+from jobs.models import Attempt, Instance
+from jobs.planning import ResolvedSpec, make_plan
+from jobs.watcher.loops import in_database, repeat
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 2
+PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 3, 30  # The pause grows while an attempt has no event files.
+PAUSE_PER_COST = 10  # Searching a large folder must not keep its storage busy.
+THREADS = 4
+
+
+class ScalarWatch:
+    def __init__(self) -> None:
+        self._tasks: dict[int, asyncio.Task] = {}  # By attempt.
+        self._threads = ThreadPoolExecutor(THREADS, "scalars")
+
+    async def run(self) -> None:
+        try:
+            await repeat(self._tick, TICK_SECONDS)
+        finally:
+            for task in self._tasks.values():
+                task.cancel()
+            self._threads.shutdown(wait=False, cancel_futures=True)
+
+    async def _tick(self) -> None:
+        running = await in_database(_running_attempts)
+        for attempt_id in self._tasks.keys() - running:
+            self._tasks.pop(attempt_id).cancel()
+        for attempt_id in running - self._tasks.keys():
+            self._tasks[attempt_id] = asyncio.create_task(self._follow(attempt_id))
+
+    async def _follow(self, attempt_id: int) -> None:
+        look = DatabaseSyncToAsync(_look, thread_sensitive=False, executor=self._threads)
+        reader, pause = None, PAUSE_SECONDS
+        await asyncio.sleep(TICK_SECONDS)  # An exec would slow an instance's start.
+        try:
+            while True:
+                cost = 0.0
+                with logging_errors("The event files of attempt number %d cannot be read", attempt_id):
+                    if not (reader := reader or await in_database(_reader_of, attempt_id)):
+                        return
+                    caught_up, cost = await look(reader)
+                    if not caught_up:
+                        await asyncio.sleep(cost)
+                        continue
+                    if reader.scalars.files:
+                        pause = PAUSE_SECONDS
+                await asyncio.sleep(max(pause, min(PAUSE_PER_COST * cost, 10 * LONGEST_PAUSE_SECONDS)))
+                pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+        finally:
+            if reader:
+                reader.close()
+
+
+def _running_attempts() -> set[int]:
+    alive = Instance.objects.filter(attempt__in=Attempt.objects.unreleased(), alive=True)
+    return set(alive.order_by().values_list("attempt", flat=True).distinct())
+
+
+def _reader_of(attempt_id: int) -> ScalarReader | None:
+    attempt = Attempt.objects.select_related("job").get(pk=attempt_id)
+    plan = make_plan(ResolvedSpec.model_validate(attempt.resolved))
+    return ScalarReader(attempt, plan, wait=None) if has_output(plan) else None
+
+
+def _look(reader: ScalarReader) -> tuple[bool, float]:
+    """Read on and save. Return whether nothing more is to be read now, and how long it took."""
+    began, caught_up = time.monotonic(), True
+    try:
+        caught_up = reader.catch_up()
+    except Unreadable as failure:
+        logger.debug("The event files of job %s cannot be read now: %s", reader.attempt.job_id, failure)
+        reader.close()
+    if reader.has_news:
+        with suppress(OSError):  # A full disk has a banner of its own.
+            reader.save(final=False)
+    return caught_up, time.monotonic() - began

@@ -66,7 +66,7 @@ class FolderPage:
 
 
 class Folder(ABC):
-    """Its methods raise `NoSuchFile` or `Unreadable`. The top folder, if it is missing, is listed as empty."""
+    """Its methods raise `NoSuchFile` or `Unreadable`. A missing top folder is listed as empty."""
 
     most_searched = 50_000  # Files and folders.
 

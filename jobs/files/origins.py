@@ -10,7 +10,6 @@ from core import certificates
 from core.languages import gettext as _
 from jobs.files import tokens, uploads
 from jobs.models import GitToken, Job, Upload
-from jobs.models.files import SMALL_UPLOAD_BYTES
 from jobs.planning import Finding, Invalid, JobSpec, Task, error
 from jobs.planning.plan import Origin
 from jobs.planning.render import fetching
@@ -47,18 +46,11 @@ def find_upload(code: Code, workspace: Workspace) -> Upload:
 
 
 def find_relay(upload: Upload, pool: Pool, workspace: Workspace) -> Storage | None:
-    """Return the bucket through which an upload reaches the pool's pods, if it needs one."""
-    if pool.local or upload.small:
+    """Return a bucket through which a large upload can reach the pool's pods, and spare the API server."""
+    if pool.local or upload.small or not pool.tools_image:
         return None
     writable = pool.storage.filter(type=StorageType.BUCKET, read_only=False, workspaces=workspace)
-    if relay := writable.order_by("pk").first():
-        return relay
-    message = _(
-        "“%(name)s” packs to %(size)d KiB. Past %(limit)d KiB an upload needs a writable bucket, and this "
-        "workspace has none in pool %(pool)s. Leave large files out, or use git."
-    )
-    sizes = {"size": -(-upload.size // 1024), "limit": SMALL_UPLOAD_BYTES // 1024}
-    raise Missing("upload", message, name=upload.name, pool=pool.name, **sizes)
+    return writable.order_by("pk").first()
 
 
 def find_token(code: Code, user: User, workspace: Workspace) -> GitToken:
@@ -82,7 +74,7 @@ def origin(code: Code, pool: Pool, workspace: Workspace) -> Origin:
     upload = find_upload(code, workspace)
     if relay := find_relay(upload, pool, workspace):
         return _in_bucket(relay, upload.bucket_key, pool).model_copy(update={"digest": upload.digest})
-    return Origin(file=str(upload.path) if pool.local else "")
+    return Origin(file=str(upload.path)) if pool.local else Origin(streamed=not upload.small)
 
 
 def origins(spec: JobSpec, pools: dict[str, Pool], workspace: Workspace) -> dict[str, Origin]:
@@ -136,7 +128,9 @@ def _secrets(code: Code, job: Job, pool: Pool) -> dict[str, str]:
         except buckets.BucketError as failure:
             raise Missing("upload", failure.message) from failure
         return proxies | _keys(relay)
-    return {} if pool.local else {fetching.ARCHIVE: base64.b64encode(upload.path.read_bytes()).decode()}
+    if pool.local or not upload.small:
+        return {}
+    return {fetching.ARCHIVE: base64.b64encode(upload.path.read_bytes()).decode()}
 
 
 def _keys(storage: Storage) -> dict[str, str]:

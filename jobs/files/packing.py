@@ -131,7 +131,7 @@ def _zip(members: Iterable[Member]) -> Iterator[bytes]:
 
 
 def _as_text(name: str) -> str:
-    """Write the bytes that are not UTF-8 as a URL would. So too a backslash, at which Windows splits paths."""
+    """Quote as in a URL the bytes that are not UTF-8, and a backslash, at which Windows splits paths."""
     return "".join(
         quote(each, errors="surrogateescape") if each == "\\" or "\udc80" <= each <= "\udcff" else each
         for each in name

@@ -179,7 +179,7 @@ class PodFolder(Folder):
         return bytes(reply)
 
     def _call(self, *call: str | int) -> Iterator[bytes]:
-        """Yield the output of a function of read_folder.sh, given its name, a folder and further arguments."""
+        """Yield the output of a function of read_folder.sh, given its name, a folder and its arguments."""
         function, folder, *arguments = map(str, call)
         if self._mounted and not self._mounted.shell.is_ready:
             self.close()

@@ -43,6 +43,8 @@ def store(workspace: Workspace, name: str, file: IO[bytes], size: int, unwrap: b
     check_size(name, size)
     Upload.folder().mkdir(parents=True, exist_ok=True)
     require_room(Upload.folder(), size)
+    sent_as = _request_digest(name, hashlib.file_digest(file, "sha256").hexdigest(), unwrap)  # type: ignore[arg-type]
+    file.seek(0)
     with tempfile.TemporaryFile(dir=Upload.folder()) as packed:  # It has no name, so a kill leaves nothing.
         paths = [entry.path for entry in repack(name, file, packed, unwrap) if entry.kind != "folder"]
         packed_size = packed.tell()
@@ -53,6 +55,7 @@ def store(workspace: Workspace, name: str, file: IO[bytes], size: int, unwrap: b
             "workspace": workspace,
             "name": name[:200],
             "digest": digest,
+            "sent_as": sent_as,
             "size": packed_size,
             "file_count": len(paths),
             "top_names": [*tops[:TOP_NAMES], "…"] if len(tops) > TOP_NAMES else tops,
@@ -64,6 +67,17 @@ def store(workspace: Workspace, name: str, file: IO[bytes], size: int, unwrap: b
             upload, _new = Upload.objects.update_or_create(pk=upload_id, defaults=fields)
             draft.replace(upload.path)
     return upload
+
+
+def reuse(workspace: Workspace, name: str, sha256: str, unwrap: bool) -> Upload | None:
+    """Return what `store` would make of a file, if the workspace has that, and keep it for another week."""
+    same = workspace.uploads.filter(sent_as=_request_digest(name, sha256, unwrap))
+    same.update(wanted_at=timezone.now())
+    return next((upload for upload in same if upload.path.exists()), None)
+
+
+def _request_digest(name: str, sha256: str, unwrap: bool) -> str:
+    return hashlib.sha256(f"{sha256} {unwrap} {name}".encode(errors="replace")).hexdigest()
 
 
 @contextmanager

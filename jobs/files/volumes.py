@@ -111,9 +111,7 @@ class Volume:
         granted = now.storage.get(used.name)
         if not (granted and (now.tools_image or PurePosixPath(used.folder).is_relative_to(granted.folder))):
             raise Unreadable(
-                _(
-                    "The workspace's folder has changed. To read the earlier one, the pool needs a tools image."
-                )
+                _("The workspace's folder has changed. Reading the earlier one needs a tools image.")
             )
         limits = default_limits(self.pool, None, now.namespace)
         return now.model_copy(update={"storage": {used.name: used}, "limits": limits})

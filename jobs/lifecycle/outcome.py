@@ -7,6 +7,7 @@ from jobs.lifecycle import recovery
 from jobs.lifecycle.decide import Observation, first_failure
 from jobs.lifecycle.nodes.faults import record_fault, suspect_network
 from jobs.lifecycle.notifications.outbox import notify
+from jobs.lifecycle.scalars import reading_is_due
 from jobs.lifecycle.unit_of_work import UnitOfWork
 from jobs.logs.diagnosis import Diagnosis, diagnose, last_loss_if_nan
 from jobs.models import (
@@ -61,6 +62,8 @@ class Outcome:
         """Find the cause and decide on another attempt, once the logs are in."""
         attempt = self.attempt
         if attempt.retry is not None or attempt.state not in FINAL_STATES or not self._logs_are_in():
+            return
+        if reading_is_due(self.observed):  # A notice must not come before the job has ended.
             return
         faults = self._faults_seen() if attempt.why.category is Category.NODE else []
         infrastructure = False

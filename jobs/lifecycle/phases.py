@@ -10,8 +10,8 @@ from jobs.lifecycle.decide import KILL_MARGIN_SECONDS, Observation, decide_state
 from jobs.lifecycle.notifications.outbox import notify, notify_of_stop
 from jobs.lifecycle.outcome import Outcome
 from jobs.lifecycle.recovery import queue_next_attempt
-from jobs.lifecycle.scalars import scalars_unread
-from jobs.lifecycle.teardown import last_reading, next_in_teardown, silent_nodes
+from jobs.lifecycle.scalars import reading_is_due
+from jobs.lifecycle.teardown import next_in_teardown, silent_nodes
 from jobs.lifecycle.unit_of_work import UnitOfWork
 from jobs.models import (
     FINAL_STATES,
@@ -58,7 +58,9 @@ class Phases:
             Phase.TERMINATING: self._terminating,
         }
         actions = methods[Phase(attempt.phase)]()
-        self._update_job()
+        if reading_is_due(self.observed):  # Last, so that no pod or accelerator waits for it.
+            actions.append(Action(Verb.READ_SCALARS, self.plan.spec.tasks[0].pool))
+        self._update_job(has_read=any(each.verb is Verb.READ_SCALARS for each in done))
         if attempt.phase == Phase.RELEASED:
             self._released()
         else:
@@ -170,10 +172,10 @@ class Phases:
         nothing_remains = len(deleted) == len(self.plan.resolved.pools)
         self.outcome.finalize()
         self._release_allocations(deleted)
-        if nothing_remains and attempt.retry is not None and not scalars_unread(self.observed):
+        if nothing_remains and attempt.retry is not None and not reading_is_due(self.observed):
             attempt.enter(Phase.RELEASED, self.clock.now)
             self.work.note(because(Why.RELEASED))
-        return [Action(verb, pool) for pool, verb in verbs.items() if verb] + last_reading(self.observed)
+        return [Action(verb, pool) for pool, verb in verbs.items() if verb]
 
     def _released(self) -> None:
         self.attempt.secrets = None
@@ -193,7 +195,7 @@ class Phases:
             self.work.also(enqueue_admission)
             self.work.also(lambda: broadcast_pools(self.job.pools.all()))
 
-    def _update_job(self) -> None:
+    def _update_job(self, has_read: bool) -> None:
         """Give the job its attempt's state, but do not end it while another attempt may follow."""
         job, attempt = self.job, self.attempt
         job.retained_until = self._retained_until()
@@ -203,6 +205,9 @@ class Phases:
             job.state, job.why = attempt.state, attempt.best_reason
         elif job.finished:
             return
+        elif reading_is_due(self.observed):  # Whoever waits for the job's end will want its last values.
+            if has_read:
+                job.why = because(Why.READING_EVENTS, cause=attempt.why)
         elif self.outcome.another_may_follow:
             job.state, job.why = State.STOPPING, self._why_next_attempt_waits()
         elif self.outcome.awaits_diagnosis and not job.stop_requested_at:

@@ -1,4 +1,4 @@
-"""Reads what an attempt adds to the event files in its output folder: while it runs, and once more at its end."""
+"""Reads what an attempt adds to the event files in its output folder: while it runs, and at its end."""
 
 import time
 from contextlib import closing, suppress
@@ -19,7 +19,7 @@ from jobs.logs import broadcast_group
 from jobs.logs.curves.event_files import BLOCK_BYTES, NAME_PART, read_block
 from jobs.logs.curves.scalars import Progress, Scalars, curve_name
 from jobs.logs.store import attempt_dir
-from jobs.models import Attempt, Phase, Step
+from jobs.models import FINAL_STATES, Attempt, Phase, Step
 from jobs.planning import Plan
 from jobs.planning.render.storage import output_name
 
@@ -34,7 +34,7 @@ class ScalarReader:
     """Reads the output of the job's first task. `wait` is as for `outputs_of`."""
 
     def __init__(self, attempt: Attempt, plan: Plan, wait: float | None) -> None:
-        self.attempt, self.plan, self._wait = attempt, plan, wait
+        self.attempt, self.plan, self.wait = attempt, plan, wait
         self._directory = attempt_dir(attempt.job_id, attempt.number)
         self._wanted = frozenset(map(curve_name, plan.spec.curves))
         self.scalars = Scalars.load(self._directory) or Scalars(plan.leader.rank)
@@ -45,7 +45,7 @@ class ScalarReader:
     def folder(self) -> Folder | None:
         """None once the workspace has lost the storage."""
         if not self._folder:
-            outputs = outputs_of(self.attempt.job, self.plan.resolved, wait=self._wait)
+            outputs = outputs_of(self.attempt.job, self.plan.resolved, wait=self.wait)
             pool = self.plan.spec.tasks[0].pool
             self._folder = next((each.folder for each in outputs if each.pool == pool), None)
         return self._folder
@@ -100,7 +100,7 @@ class ScalarReader:
 
     @cached_property
     def _read_earlier(self) -> dict[str, Progress]:
-        """What earlier attempts have read in the same folder, including those of the jobs that it continues."""
+        """What earlier attempts have read in the same folder, even those of a job that it continues."""
         name, job = output_name(self.plan.resolved), self.attempt.job
         sharing = Q(job=job) | Q(job=name) | Q(job__workspace=job.workspace_id, job__spec__continues=name)
         earlier = Attempt.objects.filter(sharing if name != job.pk else Q(job=job), phase=Phase.RELEASED)
@@ -116,38 +116,51 @@ def has_output(plan: Plan) -> bool:
     return bool(task.output) or plan.resolved.pools[task.pool].local
 
 
-def scalars_unread(observed: Observation) -> str:
-    """Return the pool in which an ending attempt's event files have yet to be read, if there is one."""
+def reading_is_due(observed: Observation) -> bool:
+    """Return whether the event files must be read before the job may end.
+
+    That is when the attempt has its result, and again if containers that outlived the result have ended.
+    """
     attempt, pool = observed.attempt, observed.plan.spec.tasks[0].pool
-    if not has_output(observed.plan) or attempt.job.delete_requested_at:
-        return ""
+    if attempt.state not in FINAL_STATES or not has_output(observed.plan) or attempt.job.delete_requested_at:
+        return False
     has_run = any(each.started_at or each.exit_code is not None for each in observed.instances_in(pool))
-    return pool if has_run and not attempt.step_at(pool, Step.SCALARS_READ) else ""
+    return has_run and not attempt.step_at(pool, _next_step(observed, pool))
 
 
 def read_final_scalars(observed: Observation, pool: str) -> None:
-    """Read on in the event files of an attempt whose containers have ended. Take the step once that is over."""
-    attempt, clock, may_go_on = observed.attempt, observed.clock, False
+    """Do the reading that is due, and take its step unless another try could read more."""
+    attempt, clock, step, may_go_on = observed.attempt, observed.clock, _next_step(observed, pool), False
     with logging_errors("The event files of job %s cannot be read", attempt.job_id):
-        may_go_on = _read_to_the_end(attempt, observed.plan, pool)
-    since = attempt.step_at(pool, Step.STOPPED) or attempt.halted_at
+        may_go_on = _read_to_the_end(observed, pool, may_be_written=step is Step.SCALARS_READ)
+    since = attempt.step_at(pool, Step.STOPPED) or attempt.finished_at
     if may_go_on and not clock.passed(since, FINAL_WAIT_SECONDS):
         clock.wake_in(1)
     else:
-        attempt.take_step(pool, Step.SCALARS_READ, clock.now)
+        attempt.take_step(pool, step, clock.now)
 
 
-def _read_to_the_end(attempt: Attempt, plan: Plan, pool: str) -> bool:
+def _next_step(observed: Observation, pool: str) -> Step:
+    is_given_up = observed.attempt.step_at(pool, Step.STOPPED) or observed.attempt.step_at(pool, Step.DELETED)
+    is_alive = not is_given_up and any(each.alive for each in observed.instances_in(pool))
+    return Step.SCALARS_READ if is_alive else Step.LAST_SCALARS_READ
+
+
+def _read_to_the_end(observed: Observation, pool: str, may_be_written: bool) -> bool:
     """Return whether another try could read more."""
-    with closing(ScalarReader(attempt, plan, wait=0)) as reader:
-        expected = bool(reader.scalars.files or attempt.step_at(pool, Step.EVENT_FILES_SEEN))
-        if isinstance(reader.folder, PodFolder) and not expected:
-            return False  # Only a job that is known to have event files is worth a reader pod.
+    attempt = observed.attempt
+    with closing(ScalarReader(attempt, observed.plan, wait=None)) as reader:
+        # Only a job that is known to have event files is worth a reader pod.
+        if is_expected := bool(reader.scalars.files or attempt.step_at(pool, Step.EVENT_FILES_SEEN)):
+            reader.wait = 0
+        elif isinstance(reader.folder, PodFolder) and not may_be_written:
+            return False
         try:
             may_go_on = reader.scalars.incomplete = not reader.catch_up()
         except Unreadable as failure:
-            # Whatever else is wrong would keep a retry waiting, most likely in vain.
-            may_go_on, reader.scalars.incomplete = isinstance(failure, Starting), True
+            # Whatever else is wrong would keep the job waiting, most likely in vain.
+            is_being_stopped = is_expected and may_be_written and attempt.phase == Phase.TERMINATING
+            may_go_on, reader.scalars.incomplete = is_being_stopped or isinstance(failure, Starting), True
         if reader.scalars.files:
             reader.save(final=True)
     return may_go_on

@@ -2,9 +2,8 @@
 
 from datetime import datetime
 
-from jobs.lifecycle.actions import Action, Verb
+from jobs.lifecycle.actions import Verb
 from jobs.lifecycle.decide import KILL_MARGIN_SECONDS, Observation
-from jobs.lifecycle.scalars import scalars_unread
 from jobs.lifecycle.silence import listening_since
 from jobs.models import Instance, Step, Why, health
 from jobs.planning.render.storage import writes_to_storage
@@ -45,13 +44,6 @@ def next_in_teardown(observed: Observation, pool: str) -> Verb | None:
         attempt.take_step(pool, Step.STUCK, clock.now)
         return Verb.DELETE  # Again, in case the cluster failed the first request.
     return Verb.FORCE_DELETE  # A lost node never confirms a deletion.
-
-
-def last_reading(observed: Observation) -> list[Action]:
-    """Read the event files once nothing writes to them. The pods and their accelerators do not wait for it."""
-    pool, step_at = scalars_unread(observed), observed.attempt.step_at
-    is_due = pool and (step_at(pool, Step.STOPPED) or step_at(pool, Step.DELETED))
-    return [Action(Verb.READ_SCALARS, pool)] if is_due else []
 
 
 def silent_nodes(observed: Observation) -> list[str]:

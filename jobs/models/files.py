@@ -17,6 +17,7 @@ class Upload(models.Model):
     workspace = models.ForeignKey("accounts.Workspace", models.CASCADE, related_name="uploads")
     name = models.CharField(max_length=200)
     digest = models.CharField(max_length=64)
+    sent_as = models.CharField(max_length=64, blank=True)  # A digest of the request that last brought it.
     size = models.PositiveBigIntegerField(help_text="Bytes, packed.")
     file_count = models.PositiveIntegerField()
     top_names = models.JSONField(default=list, help_text="The first few names in the code directory.")
@@ -36,7 +37,7 @@ class Upload(models.Model):
 
     @property
     def small(self) -> bool:
-        """Whether it reaches a cluster without a bucket."""
+        """Whether it fits in a Secret."""
         return self.size <= SMALL_UPLOAD_BYTES
 
     @property

@@ -47,7 +47,8 @@ class Step(StrEnum):
     STOP_REQUESTED = "stop_requested"  # Its containers were told to end.
     STOPPED = "stopped"
     EVENT_FILES_SEEN = "event_files_seen"  # A wrapper found some in the output when its command ended.
-    SCALARS_READ = "scalars_read"  # The event files were read for the last time.
+    SCALARS_READ = "scalars_read"  # The event files were read after the attempt's result was known.
+    LAST_SCALARS_READ = "last_scalars_read"  # And after its containers had ended.
     DELETE_REQUESTED = "delete_requested"
     STUCK = "stuck"  # A node has not confirmed the deletion, and a retry must wait for that.
     DELETED = "deleted"  # Nothing of it remains.

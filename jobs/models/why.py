@@ -69,6 +69,12 @@ class Why(StrEnum):
     IN_CLUSTER_QUEUE = "in_cluster_queue", _("Waiting in the queue of pool %(pool)s. %(message)s")
     RUNNING = "running", _("Every instance is running."), Category.PROGRESS
     FINISHING = "finishing", _("%(done)s of %(total)s instances have finished."), Category.PROGRESS
+    READING_EVENTS = "reading_events", _("%(cause)s Its event files are being read."), Category.PROGRESS
+    CODE_NOT_SENT = (
+        "code_not_sent",
+        _("The code cannot be sent to %(instance)s. This is tried again. %(message)s"),
+        Category.WARNING,
+    )
     POOL_SAYS = "pool_says", _("Waiting for pool %(pool)s: %(message)s")
     POOL_UNREACHABLE = (
         "pool_unreachable",

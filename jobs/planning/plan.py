@@ -59,6 +59,7 @@ class Origin(BaseModel):
     key: str = ""  # A folder's prefix, or an upload's copy.
     digest: str = ""  # That copy's SHA-256.
     file: str = ""  # An upload on the console's own disk, for the local pool.
+    streamed: bool = False  # The console sends the upload into each pod.
     temporary_keys: bool = False  # The bucket's keys come with a session token.
     ca_certificates: str = ""  # Private authorities to trust, as entries of a bundle.
 

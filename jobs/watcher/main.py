@@ -141,6 +141,7 @@ class Watcher:
         events = EventWatch(pool, namespace)
         return [
             repeat(pods.follow, RECONNECT_SECONDS),
+            pods.sender.run(),
             repeat(events.follow, 5 * RECONNECT_SECONDS),
             repeat(events.save, EVENT_BATCH_SECONDS),
         ]

@@ -6,6 +6,7 @@ from contextlib import aclosing
 import orjson
 
 from jobs.planning.render import labels
+from jobs.watcher.code_sender import CodeSender
 from jobs.watcher.collector import Collector
 from jobs.watcher.debouncer import Debouncer
 from pools.kube import AsyncKubeClient
@@ -20,6 +21,7 @@ class PodWatch:
         ours = {labels.INSTALLATION: installation, labels.POOL: pool.name}
         self.selector = f"{labels.selector(ours)},{labels.JOB}"
         self.known: dict[str, tuple[int, dict]] = {}  # By UID: the pod's fingerprint, and who it is.
+        self.sender = CodeSender(pool, namespace)
         self.sizes: Counter[str] = Counter()
         self.pending: dict[str, set[str]] = {}  # By job: the UIDs of its pending pods.
 
@@ -56,6 +58,7 @@ class PodWatch:
         elif self.known[uid][0] == mark:
             return
         self.known[uid] = mark, {"metadata": {name: metadata[name] for name in ("uid", "name", "labels")}}
+        self.sender.pod_seen(pod, self.sizes[job_id])
         phase = pod.get("status", {}).get("phase")
         self._note_pending(job_id, uid, phase == "Pending")
         healthy = phase in ("Pending", "Running") and "deletionTimestamp" not in metadata
@@ -73,6 +76,7 @@ class PodWatch:
     def _gone(self, pod: dict) -> None:
         job_id = pod["metadata"]["labels"][labels.JOB]
         self.collector.pod_gone(pod)
+        self.sender.pod_gone(pod)
         self._note_pending(job_id, pod["metadata"]["uid"], False)
         self.debouncer.enqueue(job_id, self.sizes[job_id])
         if self.known.pop(pod["metadata"]["uid"], None):

@@ -23,7 +23,7 @@ _PHASE = re.compile("train|eval|test|val|valid|validation")
 
 
 def curve_name(tag: str) -> str:
-    """Return a tag's curve: `loss` for `train/loss` and `eval_loss` for `eval/loss`, as Trainer prints them."""
+    """Return a tag's curve: as Trainer prints them, `train/loss` is `loss` and `eval/loss` `eval_loss`."""
     phase, slash, rest = (key := normal_key(tag)).partition("/")
     if not (slash and rest and _PHASE.fullmatch(phase)):
         return key
@@ -108,14 +108,15 @@ class Scalars:
         return None
 
     def save(self, directory: Path, final: bool) -> None:
-        directory.mkdir(parents=True, exist_ok=True)
+        if final:  # The watcher must not bring back the folder of a job that was just deleted.
+            directory.mkdir(parents=True, exist_ok=True)
         data: dict[str, Any] = vars(self) | {"series": list(self.series.values())}
         save_json(directory / (FINAL_FILE if final else LIVE_FILE), data)
         if final:
             (directory / LIVE_FILE).unlink(missing_ok=True)
 
     def named(self) -> Iterator[tuple[str, ScalarSeries]]:
-        """Yield each series with a name of its own. Of several, the one in the first folder has the plain one."""
+        """Yield each series with a name of its own. The one in the first folder has the plain name."""
         taken = set[str]()
         for _key, series in sorted(self.series.items()):
             place = series.folder.rpartition("/")[2]

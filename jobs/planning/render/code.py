@@ -4,12 +4,21 @@ import base64
 
 from jobs.planning.plan import CODE_DIR, InstancePlan, Plan
 from jobs.planning.render import folders, labels, tools
-from jobs.planning.render.fetching import ARCHIVE, FETCHER, UNPACK_UPLOAD, Fetch, plan_fetch, secret_name
+from jobs.planning.render.fetching import (
+    ARCHIVE,
+    AWAIT_UPLOAD,
+    FETCHER,
+    INBOX_VARIABLE,
+    UNPACK_UPLOAD,
+    Fetch,
+    plan_fetch,
+    secret_name,
+)
 from jobs.planning.render.objects import MASK, Manifest, annotation_path, filled, manifest, object_name
 from jobs.planning.render.storage import mount_of_storage, storage_to_volume
 from jobs.planning.render.variables import variables_to_env
 
-SECRET_SUFFIX = "-code"
+CONTAINER, SECRET_SUFFIX = "code", "-code"
 FETCHER_IN_TOOLS_IMAGE = "jobs.files.fetch"  # Sites build that image themselves, so the name is fixed.
 FETCHED, SOURCE = "/fetched", "/source"
 
@@ -58,6 +67,11 @@ def _source(plan: Plan, pool: str, fetch: Fetch) -> tuple[Manifest, dict[str, st
     if fetch.script == UNPACK_UPLOAD:
         secret = {"secretName": object_name(plan, pool) + SECRET_SUFFIX}
         return {"name": "upload", "secret": secret}, {"CODE_FROM": f"{SOURCE}/{ARCHIVE}"}
+    if fetch.script == AWAIT_UPLOAD:
+        return {"name": "upload", "emptyDir": {}}, {
+            "CODE_FROM": f"{SOURCE}/{ARCHIVE}",
+            INBOX_VARIABLE: SOURCE,
+        }
     commit = {"path": "commit", "fieldRef": {"fieldPath": annotation_path(labels.COMMIT)}}
     variables = {"CODE_COMMIT_FILE": f"{SOURCE}/commit", "PYTHONPATH": "/opt/trainshed/lib"}
     return {"name": "commit", "downwardAPI": {"items": [commit]}}, variables
@@ -71,10 +85,10 @@ def _fetcher(
     env = variables_to_env({**fetch.env, **place, **results}, {})
     for name in fetch.secrets:
         env.append({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": name}}})
-    read_only: Manifest = {"name": source, "mountPath": SOURCE, "readOnly": True}
+    mount = filled(name=source, mountPath=SOURCE, readOnly=fetch.script != AWAIT_UPLOAD)
     code = plan.spec.task_in(instance.pool).code
     if code and code.source == "volume":
-        read_only = mount_of_storage(plan.resolved.pools[instance.pool], code.storage, SOURCE, read_only=True)
-    mounts = [{"name": "code", "mountPath": FETCHED}, read_only]
+        mount = mount_of_storage(plan.resolved.pools[instance.pool], code.storage, SOURCE, read_only=True)
+    mounts = [{"name": "code", "mountPath": FETCHED}, mount]
     argv = ["/bin/sh", "-c", fetch.script] if fetch.script else ["python3", *FETCHER, FETCHER_IN_TOOLS_IMAGE]
-    return tools.init_container(plan, instance, "code", argv, mounts, env=env)
+    return tools.init_container(plan, instance, CONTAINER, argv, mounts, env=env)

@@ -7,11 +7,12 @@ from jobs.planning.render.variables import configured
 from jobs.planning.spec import Code
 
 ARCHIVE = "code.tar.gz"
+INBOX_VARIABLE = "CODE_INBOX"
 FETCHER = ["-P", "-X", "utf8", "-m"]  # Python's arguments, before the fetcher's module.
 MOXING_VERSION = "MA_MOXING_FWVER"
 PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 
-# A volume and a small upload need no keys, so any image can copy them. $CODE_FROM is where they lie.
+# A volume, and an upload outside a bucket, need no keys, so any image can copy them. $CODE_FROM is where they lie.
 START = """\
 fail() { printf '%s\\n' "$1" | tee "$CODE_RESULT_FILE"; exit 1; }
 rm -rf "$CODE_FOLDER" && mkdir "$CODE_FOLDER" && cd "$CODE_FOLDER" || exit
@@ -25,6 +26,14 @@ why=$(cp -RP "$CODE_FROM/." . 2>&1 && chmod -R u+rwX . 2>&1) || fail "$(printf '
 UNPACK_UPLOAD = f"""{START}\
 echo 'Unpacking the upload'
 why=$(tar -xzf "$CODE_FROM" 2>&1) || fail "The upload cannot be unpacked: $why"
+"""
+# $CODE_INBOX is an empty folder, into which the console runs receive_code.sh.
+AWAIT_UPLOAD = f"""{START}\
+echo 'Waiting for the console to send the upload'
+until [ -e "$CODE_INBOX/done" ]; do sleep 0.05 2>/dev/null || sleep 1; done
+[ -f "$CODE_FROM" ] || fail "The upload cannot be stored: $(cat "$CODE_INBOX/done")"
+{UNPACK_UPLOAD.removeprefix(START)}\
+rm "$CODE_FROM"
 """
 
 
@@ -50,7 +59,7 @@ def plan_fetch(plan: Plan, pool: str) -> Fetch | None:
     if code.source == "volume":
         return Fetch(env | {"CODE_STORAGE": code.storage, "CODE_PATH": code.path}, script=COPY_VOLUME)
     if code.source == "upload" and not origin.bucket:
-        return Fetch(env, script=UNPACK_UPLOAD)
+        return Fetch(env, script=AWAIT_UPLOAD if origin.streamed else UNPACK_UPLOAD)
 
     proxies = _proxies(resolved, pool, code)
     env |= {name: value for name, value in proxies.items() if value is not None}
@@ -62,7 +71,7 @@ def plan_fetch(plan: Plan, pool: str) -> Fetch | None:
             secrets += ["CODE_USERNAME", "CODE_TOKEN"]
         return Fetch(env | _git(plan, pool, code), secrets)
     env["CODE_SOURCE"] = "archive" if origin.digest else "bucket"
-    place = origin.model_dump(exclude={"file", "temporary_keys", "ca_certificates"})
+    place = origin.model_dump(exclude={"file", "streamed", "temporary_keys", "ca_certificates"})
     env |= {f"CODE_{name.upper()}": value for name, value in place.items()}
     secrets += ["CODE_ACCESS_KEY", "CODE_SECRET_KEY"]
     return Fetch(env, [*secrets, "CODE_SESSION_TOKEN"] if origin.temporary_keys else secrets)

@@ -57,6 +57,11 @@ def export_manifests(job: Job) -> str:
     # A new ID keeps these objects, and their output folder, apart from those of the job itself.
     fresh = {"job_id": new_job_id(), "attempt": 1, "placements": {}}
     plan = make_plan((job.last_resolved() or prepare_attempt(job).plan.resolved).model_copy(update=fresh))
+    if any(origin.streamed for origin in plan.resolved.origins.values()):
+        message = _(
+            "This job's upload is too large for a manifest. Export its spec, or use a bucket, git or a volume."
+        )
+        raise invalid("", message)
     manifests = standalone(KINDS[plan.spec.kind].without_console(plan))
     add_upload(job, manifests)
     metadata = manifests[0]["metadata"]

@@ -10,7 +10,7 @@ from accounts.access import Role, has_role, is_site_admin
 from accounts.models import User, Workspace
 from core.disk import require_room
 from core.languages import gettext as _
-from jobs.files import origins, uploads
+from jobs.files import uploads
 from jobs.files.archives import repack
 from jobs.models import Job, Upload
 from jobs.planning import KINDS, Finding, Invalid, JobSpec, Plan, Task, error, invalid, make_plan, require
@@ -23,7 +23,7 @@ from jobs.submission.preflight.buckets import file_checks, log_path_checks
 from jobs.submission.preflight.capacity import check_capacity
 from jobs.submission.preflight.cluster import cluster_checks
 from jobs.submission.preflight.drivers import checks_of
-from jobs.submission.preflight.files.code import check_code, lacks_tools_to_fetch
+from jobs.submission.preflight.files.code import check_code
 from jobs.submission.preflight.files.output import check_output, check_owner, resolve_continues
 from jobs.submission.preflight.scripts import archive_checks, script_checks
 from jobs.submission.preflight.syntax import check_syntax
@@ -187,16 +187,6 @@ def check_upload(
     with tempfile.NamedTemporaryFile(dir=Upload.folder()) as packed:
         repack(name, file, packed, unwrap)
         packed.flush()
-        findings = list(check_delivery(drafted, Upload(name=name, size=packed.tell())))
         plan = drafted.plan
         scripts = [each for task in plan.spec.tasks for each in archive_checks(plan, task, Path(packed.name))]
-        return PreflightResult(findings=[*findings, *remote.run_all(scripts)])
-
-
-def check_delivery(drafted: PreparedJob, upload: Upload) -> Iterator[Finding]:
-    for task, pool in zip(drafted.spec.tasks, drafted.pools, strict=True):
-        try:
-            if origins.find_relay(upload, pool, drafted.workspace) and not pool.tools_image:
-                yield lacks_tools_to_fetch(drafted.spec, task)
-        except origins.Missing as missing:
-            yield missing.finding(drafted.spec, task)
+        return PreflightResult(findings=list(remote.run_all(scripts)))

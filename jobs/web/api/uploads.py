@@ -10,6 +10,7 @@ from rest_framework import exceptions, mixins, parsers, serializers, status
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.settings import api_settings
 
 from accounts import audit
 from accounts.access import workspaces_for
@@ -24,7 +25,7 @@ from jobs.web.api.serializers import ReportSerializer
 
 class UploadSerializer(serializers.ModelSerializer):
     workspace = serializers.CharField(source="workspace.name")
-    small = serializers.BooleanField(help_text="Whether it reaches a cluster without a bucket.")
+    small = serializers.BooleanField(help_text="Whether it fits in a Secret, and so in exported manifests.")
 
     class Meta:
         model = Upload
@@ -42,6 +43,12 @@ class NewUploadSerializer(serializers.Serializer):
 class UploadCheckSerializer(NewUploadSerializer):
     workspace = None  # type: ignore[assignment]
     spec = serializers.JSONField(help_text="The job that would get this code, as JSON.")
+
+
+class UploadReuseSerializer(NewUploadSerializer):
+    file = None  # type: ignore[assignment]
+    name = serializers.CharField(max_length=255, help_text="The name that the file would be sent under.")
+    sha256 = serializers.RegexField("^[0-9a-fA-F]{64}$", help_text="Of the file, in hexadecimal.")
 
 
 class DiskFull(exceptions.APIException):
@@ -85,6 +92,20 @@ class UploadViewSet(mixins.RetrieveModelMixin, FindingsViewSet):
             upload = uploads.store(workspace, file.name, file.file, file.size, given["unwrap"])
         audit.record(self.user, "upload.create", upload, workspace)
         return Response(UploadSerializer(upload).data, status.HTTP_201_CREATED)
+
+    @extend_schema(
+        summary="Find the upload of a file that was sent before",
+        request=UploadReuseSerializer,
+        responses={200: UploadSerializer, 400: ErrorsSerializer, 404: ErrorsSerializer},
+    )
+    @action(["post"], detail=False, parser_classes=api_settings.DEFAULT_PARSER_CLASSES)
+    def reuse(self, request: Request) -> Response:
+        """Answer as uploading the file would, without sending it. After a 404, upload it."""
+        given = validated(UploadReuseSerializer, request.data)
+        workspace = find_workspace(self.user, given["workspace"])
+        if upload := uploads.reuse(workspace, given["name"], given["sha256"].lower(), given["unwrap"]):
+            return Response(UploadSerializer(upload).data)
+        raise exceptions.NotFound(_("This workspace has no such upload. Upload the code again."))
 
     @extend_schema(
         summary="Check code for a job without keeping it",

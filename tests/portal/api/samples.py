@@ -109,6 +109,12 @@ BODIES = {
     "templates_create": {"job": JOB_ID, "name": "new", "description": "new", "replace": True},
     "uploads_check_create": {"file": "train.py", "spec": json.dumps(SPEC), "unwrap": "true"},
     "uploads_create": {"file": "train.py", "workspace": NAME, "unwrap": "true"},
+    "uploads_reuse_create": {
+        "name": "train.py",
+        "sha256": world.UPLOAD_SHA256,
+        "workspace": NAME,
+        "unwrap": True,
+    },
     "users_create": USER | {"username": "new"},
     "users_partial_update": USER,
     "workspaces_create": VARIABLES | {"name": "new", "max_priority": 1},

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from accounts.models import User, Workspace
 from core.languages import gettext as _
 from jobs.files import origins
-from jobs.planning import KINDS, Finding, JobSpec, Plan, Task, error, warning
+from jobs.planning import KINDS, Finding, Plan, Task, error, warning
 from jobs.planning.render import tools
 from jobs.planning.render.fetching import plan_fetch
 from jobs.planning.spec import Code
@@ -93,7 +93,11 @@ def check_tools(plan: Plan, task: Task) -> Iterator[Finding]:
         )
         yield error(field_of("pool"), message, kind=KINDS[plan.spec.kind].label, pool=pool.name)
     if fetch and not fetch.script and not pool.tools_image:
-        yield lacks_tools_to_fetch(plan.spec, task)
+        message = _(
+            "Fetching this code needs the tools image, and pool %(pool)s has none. Ask its admin to set one, "
+            "or use a volume or an upload."
+        )
+        yield error(field_of("code.source"), message, pool=task.pool)
     asked = tools.asked_version(plan.resolved, pool.name)
     tags = [tools.repository_and_tag(pool)[1], *pool.tools_tags] if pool.tools_image else []
     listed = list(dict.fromkeys(tags))
@@ -104,11 +108,3 @@ def check_tools(plan: Plan, task: Task) -> Iterator[Finding]:
         )
         field = field_of(name) if tools.VERSION_VARIABLE in task.env else name
         yield warning(field, message, pool=pool.name, tag=asked[:128], tags=", ".join(listed) or _("none"))
-
-
-def lacks_tools_to_fetch(spec: JobSpec, task: Task) -> Finding:
-    message = _(
-        "Fetching this code needs the tools image, and pool %(pool)s has none. Ask its admin to set one, "
-        "or use a volume or a small upload."
-    )
-    return error(spec.field_of(task, "code.source"), message, pool=task.pool)

@@ -89,7 +89,8 @@ class AttemptPools:
     def act(self, actions: list[Action]) -> None:
         for verb, name in actions:
             if verb is Verb.READ_SCALARS:  # Its pods may be gone, and with them the driver.
-                read_final_scalars(self.observed, name)
+                if warning := read_final_scalars(self.observed, name):
+                    self.work.note(warning)
                 continue
             with self._retrying_later(name):
                 self._act(verb, name, self.drivers[name])

@@ -19,7 +19,7 @@ from jobs.logs import broadcast_group
 from jobs.logs.curves.event_files import BLOCK_BYTES, NAME_PART, read_block
 from jobs.logs.curves.scalars import Progress, Scalars, curve_name
 from jobs.logs.store import attempt_dir
-from jobs.models import FINAL_STATES, Attempt, Phase, Step
+from jobs.models import FINAL_STATES, Attempt, Phase, Reason, Step, Why, because
 from jobs.planning import Plan
 from jobs.planning.render.storage import output_name
 
@@ -27,7 +27,11 @@ MAX_FILES = 500
 MAX_EARLIER_ATTEMPTS = 32
 CLOCK_SKEW = timedelta(minutes=1)
 TURN_SECONDS = 2  # Of reading at a time.
-FINAL_WAIT_SECONDS = 120
+RETRY_SECONDS, FINAL_WAIT_SECONDS = 0.5, 120
+
+
+class Behind(Unreadable):
+    """One turn was too short to read it all."""
 
 
 class ScalarReader:
@@ -128,16 +132,20 @@ def reading_is_due(observed: Observation) -> bool:
     return has_run and not attempt.step_at(pool, _next_step(observed, pool))
 
 
-def read_final_scalars(observed: Observation, pool: str) -> None:
-    """Do the reading that is due, and take its step unless another try could read more."""
-    attempt, clock, step, may_go_on = observed.attempt, observed.clock, _next_step(observed, pool), False
+def read_final_scalars(observed: Observation, pool: str) -> Reason | None:
+    """Do the reading that is due, unless it is worth another try. Return a warning for the timeline."""
+    attempt, clock, step = observed.attempt, observed.clock, _next_step(observed, pool)
+    is_last, failure = step is Step.LAST_SCALARS_READ, None
     with logging_errors("The event files of job %s cannot be read", attempt.job_id):
-        may_go_on = _read_to_the_end(observed, pool, may_be_written=step is Step.SCALARS_READ)
+        failure = _read_to_the_end(observed, pool, is_last)
+    # A container may have been stopped meanwhile. Any other failure would keep the job waiting in vain.
+    may_pass = isinstance(failure, Starting | Behind) or (not is_last and attempt.phase == Phase.TERMINATING)
     since = attempt.step_at(pool, Step.STOPPED) or attempt.finished_at
-    if may_go_on and not clock.passed(since, FINAL_WAIT_SECONDS):
-        clock.wake_in(1)
-    else:
-        attempt.take_step(pool, step, clock.now)
+    if failure and may_pass and not clock.passed(since, FINAL_WAIT_SECONDS):
+        clock.wake_in(RETRY_SECONDS)
+        return None
+    attempt.take_step(pool, step, clock.now)
+    return because(Why.EVENTS_UNREAD, message=str(failure)) if failure and is_last else None
 
 
 def _next_step(observed: Observation, pool: str) -> Step:
@@ -146,21 +154,21 @@ def _next_step(observed: Observation, pool: str) -> Step:
     return Step.SCALARS_READ if is_alive else Step.LAST_SCALARS_READ
 
 
-def _read_to_the_end(observed: Observation, pool: str, may_be_written: bool) -> bool:
-    """Return whether another try could read more."""
-    attempt = observed.attempt
+def _read_to_the_end(observed: Observation, pool: str, is_last: bool) -> Unreadable | None:
+    """Return what keeps the reading from the end of files that are known to be there."""
+    attempt, failure = observed.attempt, None
+    was_told = bool(attempt.step_at(pool, Step.EVENT_FILES_SEEN))
     with closing(ScalarReader(attempt, observed.plan, wait=None)) as reader:
-        # Only a job that is known to have event files is worth a reader pod.
-        if is_expected := bool(reader.scalars.files or attempt.step_at(pool, Step.EVENT_FILES_SEEN)):
+        if was_told or reader.scalars.files:  # Only then is it worth a reader pod.
             reader.wait = 0
-        elif isinstance(reader.folder, PodFolder) and not may_be_written:
-            return False
+        elif is_last and isinstance(reader.folder, PodFolder):
+            return None
         try:
-            may_go_on = reader.scalars.incomplete = not reader.catch_up()
-        except Unreadable as failure:
-            # Whatever else is wrong would keep the job waiting, most likely in vain.
-            is_being_stopped = is_expected and may_be_written and attempt.phase == Phase.TERMINATING
-            may_go_on, reader.scalars.incomplete = is_being_stopped or isinstance(failure, Starting), True
+            if not reader.catch_up():
+                raise Behind
+        except Unreadable as error:
+            failure = error
         if reader.scalars.files:
+            reader.scalars.incomplete = bool(failure)
             reader.save(final=True)
-    return may_go_on
+        return failure if was_told or reader.scalars.files else None

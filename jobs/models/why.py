@@ -70,6 +70,11 @@ class Why(StrEnum):
     RUNNING = "running", _("Every instance is running."), Category.PROGRESS
     FINISHING = "finishing", _("%(done)s of %(total)s instances have finished."), Category.PROGRESS
     READING_EVENTS = "reading_events", _("%(cause)s Its event files are being read."), Category.PROGRESS
+    EVENTS_UNREAD = (
+        "events_unread",
+        _("The event files could not be read to their end, so the curves may lack points. %(message)s"),
+        Category.WARNING,
+    )
     CODE_NOT_SENT = (
         "code_not_sent",
         _("The code cannot be sent to %(instance)s. This is tried again. %(message)s"),

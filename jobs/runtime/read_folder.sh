@@ -3,7 +3,7 @@
 # Each is called in a subshell, which exits with 12 if there is no such file, and with 13 if it may not be read.
 
 export LC_ALL=C
-exec 2>/dev/null
+exec 3>&2 2>/dev/null # containerd ends the input as soon as an output stream is closed.
 
 missing_programs() {
   for program in dd find head ls readlink stat; do command -v $program >/dev/null || echo $program; done

@@ -11,7 +11,7 @@ def database_follows_clock(monkeypatch):
 @pytest.fixture
 def sim(db, time_machine, database_follows_clock, monkeypatch):
     """A `Simulation`, with a member in the workspace `default`. No request leaves the process."""
-    from pools.kube import KubeClient
+    from pools.kube import AsyncKubeClient, KubeClient, Unreachable
     from tests.harness.simulation import Simulation
 
     simulation = Simulation(time_machine)
@@ -22,6 +22,10 @@ def sim(db, time_machine, database_follows_clock, monkeypatch):
     def run(cluster, pod, _container, _argv, **_options):
         return 0, simulation.server_of(cluster.pool).exec_output.get(pod, "")
 
+    def shell(*_arguments, **_options):
+        raise Unreachable("A simulated pod has no shell.")
+
+    monkeypatch.setattr(AsyncKubeClient, "shell", shell)
     monkeypatch.setattr(KubeClient, "request", request)
     monkeypatch.setattr(KubeClient, "run", run)
     return simulation

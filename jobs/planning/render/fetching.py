@@ -12,7 +12,7 @@ FETCHER = ["-P", "-X", "utf8", "-m"]  # Python's arguments, before the fetcher's
 MOXING_VERSION = "MA_MOXING_FWVER"
 PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 
-# A volume, and an upload outside a bucket, need no keys, so any image can copy them. $CODE_FROM is where they lie.
+# Outside a bucket, code needs no keys, so any image can copy it. $CODE_FROM is where it lies.
 START = """\
 fail() { printf '%s\\n' "$1" | tee "$CODE_RESULT_FILE"; exit 1; }
 rm -rf "$CODE_FOLDER" && mkdir "$CODE_FOLDER" && cd "$CODE_FOLDER" || exit

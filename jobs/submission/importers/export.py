@@ -59,7 +59,7 @@ def export_manifests(job: Job) -> str:
     plan = make_plan((job.last_resolved() or prepare_attempt(job).plan.resolved).model_copy(update=fresh))
     if any(origin.streamed for origin in plan.resolved.origins.values()):
         message = _(
-            "This job's upload is too large for a manifest. Export its spec, or use a bucket, git or a volume."
+            "The upload is too large for a manifest. Keep the code in a bucket, in git or on a volume."
         )
         raise invalid("", message)
     manifests = standalone(KINDS[plan.spec.kind].without_console(plan))

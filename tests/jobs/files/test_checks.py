@@ -150,7 +150,7 @@ def test_a_pool_without_tools_or_a_bucket_takes_only_what_needs_neither(member, 
         return " ".join(each for each in found(member, own, **fields) if each.startswith("error"))
 
     assert errors(task("bare", code=code_of(900_000))) == errors(task("gpu", code=code_of(1_000_000))) == ""
-    assert "Past 900 KiB an upload needs a writable bucket" in errors(task("bare", code=code_of(1_000_000)))
+    assert errors(task("bare", code=code_of(1_000_000))) == ""
     assert "code.source: Fetching this code needs the tools image" in errors(task("bare", **git()))
     assert "pool: MPI jobs need the tools image" in errors(task("bare", instances=2), kind="mpi")
 

@@ -1,5 +1,8 @@
+import io
 import os
 import subprocess
+import tarfile
+import zipfile
 
 import pytest
 from asgiref.sync import async_to_sync
@@ -60,7 +63,39 @@ def test_a_viewer_lists_and_downloads_and_an_outsider_does_not(job, folder, get)
     assert download["Content-Disposition"].startswith("attachment; filename*=utf-8''%E6%A8%A1")
     assert body(get("file/", path="latest/模型 a&b.pt", limit=3)) == b"\0\1\2"
     outsider = api_client(make_user("outsider", make_workspace("others")))
-    assert outsider.get(f"/api/v1/jobs/{job.pk}/output/").status_code == 404
+    for route in ("", "file/?path=latest/模型 a%26b.pt", "archive/"):
+        assert outsider.get(f"/api/v1/jobs/{job.pk}/output/{route}").status_code == 404
+
+
+def test_a_folder_is_downloaded_as_an_archive(job, folder, get):
+    (folder / "第 1 轮/model.pt").write_text("weights")
+    whole, part = get("archive/"), get("archive/", path="第 1 轮", type="tar")
+    assert whole["Content-Disposition"] == f'attachment; filename="{job.pk}.zip"'
+    assert zipfile.ZipFile(io.BytesIO(body(whole))).read(f"{job.pk}/第 1 轮/model.pt") == b"weights"
+    assert tarfile.TarFile(fileobj=io.BytesIO(body(part))).getnames() == ["第 1 轮", "第 1 轮/model.pt"]
+    refused = [
+        {"path": "gone"},
+        {"path": "第 1 轮/model.pt"},
+        {"path": ".."},
+        {"type": "rar"},
+        {"node": "n1"},
+    ]
+    assert [get("archive/", **query).status_code for query in refused] == [404, 404, 400, 400, 400]
+
+
+def test_a_download_is_resumed_unless_the_file_has_changed(job, folder):
+    def get(**headers):
+        return api_client(job.owner).get(f"/api/v1/jobs/{job.pk}/output/file/?path=a", headers=headers)
+
+    (folder / "a").write_text("0123456789")
+    first = get(Range="bytes=0-3")
+    assert (first.status_code, first["Content-Range"], body(first)) == (206, "bytes 0-3/10", b"0123")
+    resumed = {"Range": "bytes=4-", "If-Range": first["ETag"]}
+    assert body(get(**resumed)) == b"456789"
+    assert get(Range="bytes=10-").status_code == 416
+    assert body(get(Range="bytes=5-2")) == b"0123456789"
+    (folder / "a").write_text("another content")
+    assert ((again := get(**resumed)).status_code, body(again)) == (200, b"another content")
 
 
 def test_nothing_outside_the_folder_is_listed_or_read(folder, get, tmp_path):
@@ -131,6 +166,8 @@ def test_output_out_of_reach_is_shown_as_a_place_and_a_dead_bucket_as_that(job, 
 
     move_to({"storage": "disk", "path": "runs"})
     assert f"/runs/{job.pk} on the volume claim team-disk" in client.get(f"/jobs/{job.pk}/output/").text
+    assert (get().json()["reachable"], paths(get())) == (True, [])  # It has not started.
+    pool.storage.get(name="disk").workspaces.clear()
     assert (get().json()["reachable"], get("file/", path="a").status_code) == (False, 409)
     move_to({"storage": "obs"})
     assert "does not answer" in client.get(f"/jobs/{job.pk}/output/").text

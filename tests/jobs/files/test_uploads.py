@@ -1,3 +1,4 @@
+import hashlib
 import io
 import os
 import shutil
@@ -35,6 +36,26 @@ def test_the_same_code_has_one_id_in_a_workspace_and_is_hidden_from_others(membe
     assert api_client(member).get(f"/api/v1/uploads/{stored['id']}/").status_code == 200
     assert api_client(outsider).get(f"/api/v1/uploads/{stored['id']}/").status_code == 404
     assert send(outsider, "project.zip", zip_of(CODE)).json()["id"] != stored["id"]
+
+
+def test_a_file_that_was_sent_before_is_found_by_its_digest(member, team):
+    def reuse(user, **changes):
+        asked = {"name": "a.tgz", "sha256": hashlib.sha256(content).hexdigest().upper()} | changes
+        return api_client(user).post("/api/v1/uploads/reuse/", asked, format="json")
+
+    content, long_ago = tar_of(CODE), timezone.now() - timedelta(days=6)
+    assert reuse(member).status_code == 404
+    stored = send(member, "a.tgz", content).json()
+    Upload.objects.update(wanted_at=long_ago)
+    assert reuse(member).json() == stored
+    assert Upload.objects.get().wanted_at > long_ago
+    for other in ({"unwrap": False}, {"name": "a.bin"}, {"sha256": "0" * 64}):
+        assert reuse(member, **other).status_code == 404
+    outsider = make_user("outsider", make_workspace("others"))
+    assert (reuse(outsider).status_code, reuse(outsider, workspace=team.name).status_code) == (404, 400)
+    assert reuse(make_user("viewer", team, Role.VIEWER), workspace=team.name).status_code == 400
+    Upload.objects.get().path.unlink()
+    assert reuse(member).status_code == 404
 
 
 def test_a_refused_upload_leaves_nothing(member, team, monkeypatch):

@@ -6,10 +6,13 @@ Data that is generated from the schema alone names no real pool, and so rarely p
 import copy
 import json
 from base64 import b64encode
+from hashlib import sha256
+from io import BytesIO
 from pathlib import Path
 
 from django.utils import timezone
 
+from jobs.files import uploads
 from jobs.files.output import outputs_of
 from jobs.models import Job
 from jobs.submission import actions
@@ -109,12 +112,7 @@ BODIES = {
     "templates_create": {"job": JOB_ID, "name": "new", "description": "new", "replace": True},
     "uploads_check_create": {"file": "train.py", "spec": json.dumps(SPEC), "unwrap": "true"},
     "uploads_create": {"file": "train.py", "workspace": NAME, "unwrap": "true"},
-    "uploads_reuse_create": {
-        "name": "train.py",
-        "sha256": world.UPLOAD_SHA256,
-        "workspace": NAME,
-        "unwrap": True,
-    },
+    "uploads_reuse_create": {"name": "a.py", "sha256": sha256(b"1").hexdigest(), "workspace": NAME},
     "users_create": USER | {"username": "new"},
     "users_partial_update": USER,
     "workspaces_create": VARIABLES | {"name": "new", "max_priority": 1},
@@ -152,6 +150,7 @@ def build():
     folder = Path(outputs_of(local, last_or_next_resolved(local))[0].location)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "model.pt").write_text("weights")
+    uploads.store(workspace, "a.py", BytesIO(b"1"), 1)
     return admin, member
 
 

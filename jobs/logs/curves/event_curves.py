@@ -15,7 +15,7 @@ class EventLine(NamedTuple):
 
 def event_curve(name: str, lines: list[EventLine], window: tuple[float, float] | None) -> dict[str, Any]:
     """Return a curve with a series for each attempt, oldest first."""
-    by_step = not any(line.series.disordered for line in lines)
+    by_step = all(line.series.has_steps for line in lines)
     drawn, earlier = [], 0
     for job_id, attempt, scalars, series in lines:
         x, y = series.steps if by_step else [earlier + count for count in series.counts], series.values

@@ -40,7 +40,7 @@ class ScalarSeries:
     written_at: float = 0
     count: int = 0
     last: float | str = 0  # As text if it is not finite.
-    disordered: bool = False  # One writer's steps went back, so they are no axis.
+    disordered: bool = False  # One writer's steps went back.
     counts: list[int] = field(default_factory=list)  # Each point's number, from 1.
     steps: list[int] = field(default_factory=list)
     values: list[float] = field(default_factory=list)
@@ -51,6 +51,11 @@ class ScalarSeries:
         phase, name = self.folder.rpartition("/")[2].lower(), curve_name(self.tag)
         is_named = name != normal_key(self.tag) or name.startswith(phase)
         return curve_name(f"{phase}/{name}") if _PHASE.fullmatch(phase) and not is_named else name
+
+    @property
+    def has_steps(self) -> bool:
+        """Whether its steps make an axis. A writer that is given no step writes 0."""
+        return not self.disordered and (len(self.steps) < 2 or self.steps[-1] != 0)
 
     def take_over(self, file: str, step: int) -> None:
         """Follow a later writer, whose points replace those from its first step on."""
@@ -63,9 +68,11 @@ class ScalarSeries:
         self.last, self.written_at = value if math.isfinite(value) else str(value), wall_time
         if not abs(value) < LARGEST:
             return
-        if self.steps and step == self.steps[-1]:
+        if step and self.steps and step == self.steps[-1]:
             self.values[-1] = value
             return
+        if step and not (self.disordered or self.has_steps):  # Step 0 was a real step after all.
+            self.count, self.counts, self.steps, self.values = 1, [1], [0], self.values[-1:]
         self.disordered |= bool(self.steps) and step < self.steps[-1]
         self.count += 1
         self.counts.append(self.count)

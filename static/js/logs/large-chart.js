@@ -15,7 +15,7 @@ const EVENT_NOTES = {
 /** What a reader must know of a curve's x axis. */
 export function axisNote({ axis, notes, source }) {
   if (notes.includes("incomplete")) return gettext("The event files could not be read to their end, so the last points may be missing.");
-  if (!axis && source === "events") return gettext("The steps in the event files go back, so x counts the reports.");
+  if (!axis && source === "events") return gettext("The event files give no usable step, so x counts the reports.");
   if (!axis) return gettext("The log gives no usable step, so x counts the reports.");
   return notes.includes("estimated") ? NOTES.estimated : "";
 }

@@ -136,10 +136,18 @@ def test_of_ranks_that_write_at_once_one_is_followed_and_a_restart_replaces_its_
     assert points(read(job)["loss"]) == [(1, 1), (2, 3)]
 
 
-def test_values_whose_steps_go_back_or_stand_still_are_counted(job):
-    append(job, events([(1, 4), (2, 3), (1, 2), (2, 1)]))
+@pytest.mark.parametrize(
+    ("steps", "axis", "expected"),
+    [
+        ([1, 2, 1, 2], "", [(1, 4), (2, 3), (3, 2), (4, 1)]),
+        ([0, 0, 0, 0], "", [(1, 4), (2, 3), (3, 2), (4, 1)]),
+        ([0, 0, 5, 5], "step", [(0, 3), (5, 1)]),
+    ],
+)
+def test_values_without_usable_steps_are_counted(job, steps, axis, expected):
+    append(job, events(zip(steps, [4, 3, 2, 1], strict=True)))
     loss = read(job)["loss"]
-    assert (loss["axis"], points(loss)) == ("", [(1, 4), (2, 3), (3, 2), (4, 1)])
+    assert (loss["axis"], points(loss)) == (axis, expected)
 
 
 def test_hundreds_of_tags_leave_room_for_a_loss_and_for_those_that_the_job_lists(submit):

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import aiohttp
 
 from core.languages import gettext as _
-from pools.kube import errors, paths
+from pools.kube import errors, paths, piped
 from pools.kube.backoff import Backoff
 from pools.kube.credentials import Credentials
 from pools.kube.paging import Pager
 from pools.kube.paths import Selector
 from pools.kube.port_forward import PortForward
-from pools.kube.shell import CLOSING_PROTOCOL, PROTOCOL, Shell
+from pools.kube.shell import PROTOCOL, Shell
 from pools.kube.transport import Transport
 
 if TYPE_CHECKING:
@@ -137,10 +137,13 @@ class AsyncKubeClient:
         self, pod: str, container: str, argv: Sequence[str], stdin: bool
     ) -> AsyncIterator[Shell]:
         """Like `shell` without a terminal, for input and output of any size, and input that can be ended."""
-        path = paths.command(self.namespace, pod, container, argv, tty=False, stdin=stdin)
+        marking, mark = piped.marking_its_end(argv)
+        path = paths.command(
+            self.namespace, pod, container, marking if stdin else argv, tty=False, stdin=stdin
+        )
         try:
-            async with self._patient_websocket(path, CLOSING_PROTOCOL if stdin else PROTOCOL) as socket:
-                yield Shell(socket)
+            async with self._patient_websocket(path, piped.PROTOCOL if stdin else PROTOCOL) as socket:
+                yield piped.PipedCommand(socket, mark) if stdin else Shell(socket)
         except errors.Refused as refusal:
             # A handshake that finds no common protocol is refused without a word.
             if stdin and refusal.status in (400, 403) and "forbidden:" not in refusal.message:

@@ -9,9 +9,7 @@ import orjson
 from pools.kube.errors import Refused
 
 PROTOCOL = "v4.channel.k8s.io"
-CLOSING_PROTOCOL = "v5.channel.k8s.io"  # The same, and it can end the input. From Kubernetes 1.30.
 STDIN, STDOUT, STDERR, STATUS, RESIZE = range(5)
-CLOSE = 255
 
 
 class Shell:
@@ -25,7 +23,7 @@ class Shell:
         await self._send(STDIN, data)
 
     async def end_input(self) -> None:
-        await self._send(CLOSE, bytes([STDIN]))
+        """Do nothing: this protocol cannot."""
 
     async def resize(self, columns: int, rows: int) -> None:
         await self._send(RESIZE, orjson.dumps({"Width": columns, "Height": rows}))

@@ -24,7 +24,8 @@ def run_web(listener: socket.socket) -> None:
     config = uvicorn.Config(
         "portal.asgi:application",
         lifespan="off",
-        loop="asyncio",  # uvloop drops what a slow reader has not read when a cluster closes a TLS connection.
+        # When a cluster closes a TLS connection, uvloop drops what a slow reader has not read yet.
+        loop="asyncio",
         log_config=None,
         server_header=False,
         ws_max_size=MAX_SOCKET_MESSAGE,

@@ -8,7 +8,6 @@ from jobs.lifecycle.drivers.status import PoolStatus
 from jobs.lifecycle.drivers.target import Target
 from jobs.models import Instance
 from jobs.planning import InstancePlan, Plan
-from pools.kube import Shell
 from pools.models import Pool
 
 

@@ -28,6 +28,12 @@ for number in signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, sig
     signal.signal(number, signal.SIG_DFL)
 os.execv(sys.argv[1], sys.argv[1:])
 """
+# Writes what to hang up into the file $1: the exec's own process group, if the runtime gave it one.
+NOTE_PROCESS = """
+read -r _ _ _ _ group _ </proc/$$/stat
+if [ "$group" -gt 1 ]; then echo "-$group"; else echo $$; fi >"$1"
+shift; exec "$@"
+"""
 
 
 class LocalShell:
@@ -133,7 +139,7 @@ AnyShell = Shell | LocalShell | LocalCommand
 @asynccontextmanager
 async def pod_shell(target: Target) -> AsyncIterator[Shell]:
     pod, pid_file = target.instance.name, f"{STATE_DIR}/shell-{secrets.token_hex(8)}"
-    argv = ["/bin/sh", "-c", f'echo $$ >{pid_file}; exec "$@"', "sh", *target.argv]
+    argv = ["/bin/sh", "-c", NOTE_PROCESS, "sh", pid_file, *target.argv]
     async with (
         AsyncKubeClient(target.pool, namespace=target.namespace) as cluster,
         cluster.shell(pod, target.container, argv)
@@ -144,8 +150,7 @@ async def pod_shell(target: Target) -> AsyncIterator[Shell]:
             yield shell
         finally:
             # The container runtime lets an exec run on after its connection has closed.
-            kill = '{ kill -HUP "-$pid" || kill -HUP "$pid"; }'
-            hang_up = f"read -r pid <{pid_file} && {kill}; " if shell.exit_code is None else ""
+            hang_up = f'read -r pid <{pid_file} && kill -HUP "$pid"; ' if shell.exit_code is None else ""
             with suppress(ClusterError):
                 await cluster.run(pod, target.container, ["/bin/sh", "-c", f"{hang_up}rm -f {pid_file}"])
 

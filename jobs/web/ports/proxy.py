@@ -31,7 +31,8 @@ class PortHosts:
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
         port = hosts.port_at(dict(scope["headers"]).get(b"host", b"").decode("latin-1"))
         if port is None:
-            return await self.console(scope, receive, send)
+            await self.console(scope, receive, send)
+            return
         exchange = Exchange(scope, receive, send)
         with translation.override(language_of(scope)):
             if not exchange.path.startswith("/"):
@@ -48,14 +49,17 @@ class PortHosts:
         find_visitor = database_sync_to_async(lambda: sessions.find_visitor(cookie, port))
         if (visitor := await find_visitor()) is None:
             refusal = _("Open this port from its job's page in the console.")
-            return await _turn_back(exchange, port, HTTPStatus.FORBIDDEN, refusal)
+            await _turn_back(exchange, port, HTTPStatus.FORBIDDEN, refusal)
+            return
         try:
             endpoint = await database_sync_to_async(find_endpoint)(visitor.job, port.rank, port.name)
         except Unavailable as problem:
-            return await _turn_back(exchange, port, HTTPStatus.SERVICE_UNAVAILABLE, str(problem))
+            await _turn_back(exchange, port, HTTPStatus.SERVICE_UNAVAILABLE, str(problem))
+            return
 
         async def allowed() -> bool:
-            return await find_visitor() is not None
+            await find_visitor() is not None
+            return
 
         async def watch_access() -> None:
             await asyncio.sleep(SHORT_SECONDS)
@@ -81,7 +85,8 @@ async def _enter(exchange: Exchange, port: PortName) -> None:
     cookie = await database_sync_to_async(sessions.redeem)(query.get("ticket", ""), port)
     if cookie is None:
         message = _("This link works only once. Open the port from its job's page in the console.")
-        return await _reply(exchange, HTTPStatus.FORBIDDEN, message)
+        await _reply(exchange, HTTPStatus.FORBIDDEN, message)
+        return
     # With one slash, and no backslash, it cannot name another host.
     path = "/" + quote(query.get("next", "").lstrip("/"), safe="/?&=%:;,+@")
     await _reply(exchange, HTTPStatus.SEE_OTHER, more=[("location", path), headers.set_cookie(cookie)])
@@ -90,7 +95,8 @@ async def _enter(exchange: Exchange, port: PortName) -> None:
 async def _turn_back(exchange: Exchange, port: PortName, status: HTTPStatus, message: str) -> None:
     """Send a tab to the console, which lets it in again or says why not. Refuse any other request."""
     if not headers.is_navigation(exchange.method, exchange.headers):
-        return await _reply(exchange, status, message)
+        await _reply(exchange, status, message)
+        return
     page = reverse(
         "jobs:port", args=[port.job_id, port.name], query={"rank": port.rank, "next": exchange.path}
     )

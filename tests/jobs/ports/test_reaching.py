@@ -52,7 +52,8 @@ def test_a_command_has_two_outputs_an_input_that_ends_and_an_exit_code(console, 
     assert err.decode().startswith("[][$HOME 图][")
     assert job.id in err.decode()
     assert execute(console, job.id, "cat") == ("exited", "0", b"", b"")
-    assert execute(console, job.id, "head", "-c3", stdin=NOISE) == ("exited", "0", NOISE[:3], b"")
+    leaves_input = execute(console, job.id, "sh", "-c", "head -c3; exit 2", stdin=NOISE)
+    assert leaves_input == ("exited", "2", NOISE[:3], b"")
     assert execute(console, job.id, stdin=b"kill -KILL $$\n")[:2] == ("exited", "137")
     assert execute(console, job.id, "no-such-program")[:2] == ("exited", "127")
     assert execute(console, job.id, "tty", tty=True)[2].startswith(b"/dev/")
@@ -65,7 +66,7 @@ def test_a_slow_reader_gets_the_end_of_the_output(console, pod_job):
 
 def test_leaving_hangs_up_a_command_and_its_children(console, job):
     with token_socket(console, f"{job.id}/exec/0") as connection:
-        connection.send(json.dumps({"command": ["sh", "-c", "sleep 600 & echo $!; wait"]}))
+        connection.send(json.dumps({"command": ["sh", "-c", "sleep 600 & echo $!; wait"], "stdin": True}))
         child = int(next(frame for frame in connection if isinstance(frame, bytes))[1:])
     alive = ("grep", "-q", "State:.[RS]", f"/proc/{child}/status")
     eventually(lambda: execute(console, job.id, *alive)[1] != "0", interval=0.3)

@@ -1,4 +1,4 @@
-"""The real TensorBoard, JupyterLab and code-server, in a browser. docs/development.md says how to provide them."""
+"""The real TensorBoard, JupyterLab and code-server, in a browser. See docs/development.md."""
 
 import os
 import re

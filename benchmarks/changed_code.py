@@ -1,4 +1,4 @@
-"""From packing changed code to the job's first line, against a job without code, in a pool without a bucket."""
+"""From packing changed code to the first line, against a job without code. The pool has no bucket."""
 
 import os
 import statistics

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from core.broadcasts import broadcast
 from core.resilience import logging_errors
-from jobs.logs.curves.figures import normal_key
+from jobs.logs.curves.scalars import curve_name
 from jobs.logs.curves.summary import Line, Summary, summarize
 from jobs.models import Reason, State, Sweep, Trial, Why, because
 from jobs.planning.spec.sweep import SweepSettings
@@ -67,9 +67,9 @@ def _score(trial: Trial, sweep: Sweep, settings: SweepSettings) -> bool:
 
 
 def find_metric(lines: dict[str, Line], metric: str) -> Line | None:
-    """Return the curve of that name. `eval/loss` and `eval_loss` are one."""
-    alike = {normal_key(name).replace("/", "_"): line for name, line in lines.items()}
-    return lines.get(metric) or alike.get(normal_key(metric).replace("/", "_"))
+    """Return the curve with that name or tag. `eval/loss` and `eval_loss` are one."""
+    alike = {curve_name(name).replace("/", "_"): line for name, line in lines.items()}
+    return lines.get(metric) or alike.get(curve_name(metric).replace("/", "_"))
 
 
 def rungs(sweep: Sweep, settings: SweepSettings) -> list[float]:

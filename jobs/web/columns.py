@@ -7,7 +7,7 @@ from typing import Self
 
 from django.db.models import F, FilteredRelation, Q, QuerySet
 
-from jobs.logs.curves.figures import Family, family_of, is_evaluation
+from jobs.logs.curves.figures import Family, chart_order, family_of
 from jobs.models import Job
 from jobs.models.tracking import LONGEST_NAME, NamedValue
 
@@ -56,10 +56,6 @@ def columns_of(jobs: Sequence[Job]) -> list[Column]:
         *(Column(PARAMETERS, name) for name in sorted(parameters)),
         *(Column(METRICS, name) for name in sorted(metrics, key=chart_order)),
     ]
-
-
-def chart_order(metric: str) -> tuple[Family, bool, int, str]:
-    return family_of(metric.lower()), is_evaluation(metric.lower()), len(metric), metric
 
 
 def usual_columns(jobs: Sequence[Job]) -> list[Column]:

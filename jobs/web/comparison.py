@@ -10,13 +10,13 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from accounts.models import User
+from jobs.logs.curves.figures import chart_order
 from jobs.logs.curves.summary import summarize
 from jobs.models import Instance, Job
 from jobs.models.access import visible_jobs
 from jobs.planning import JobSpec, invalid
 from jobs.planning.plan import JOB_ID_PATTERN
 from jobs.planning.spec.values import as_text
-from jobs.web.columns import chart_order
 
 MOST_JOBS = 64
 SECONDS_PER_REQUEST = 2.0

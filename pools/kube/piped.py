@@ -1,7 +1,8 @@
 """A command in a container whose input can be ended, over `v5.channel.k8s.io` (Kubernetes 1.30).
 
-If a command ends while input is on its way, containerd waits for ever, or resets the connection, which the API
-server reports as success. So a shell marks the command's end on stderr, and discards input until we end that.
+If a command ends while input is on its way, containerd waits for ever, or resets the connection, which the
+API server reports as success. So a shell marks the command's end on stderr, and discards input until we end
+that.
 """
 
 import secrets

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from jobs.logs.curves.axes import Axis, choose_axis
 from jobs.logs.curves.event_curves import EventLine, event_curve
-from jobs.logs.curves.figures import Family, family_of, is_evaluation, normal_key
+from jobs.logs.curves.figures import Family, chart_order, family_of, normal_key
 from jobs.logs.curves.scalars import Scalars, curve_name
 from jobs.logs.curves.series import COUNT, EPOCH, VALUE, Point, Series, thinned
 from jobs.logs.curves.tracker import FILE_NAME, FIRST_FILE_NAME, KINDS, Detail, Tracker
@@ -67,7 +67,7 @@ class Charts:
     def curves(self, only: str = "", window: tuple[float, float] | None = None) -> list[dict[str, Any]]:
         """Return the curves, or the one with that name or tag. Event files win over an attempt's log."""
         curves = []
-        for key in sorted({*self._lines, *self._events}, key=_chart_order):
+        for key in sorted({*self._lines, *self._events}, key=chart_order):
             if key in self._events:
                 if only.startswith(key) or curve_name(only) in ("", key):
                     found = self._with_events(key, window)
@@ -173,10 +173,6 @@ class Charts:
                 self.behind |= not detail.catch_up(self._seconds_left())
                 around = sorted({point[COUNT]: point for point in (*detail.points, *around)}.values())
         return thinned([point for point in around if window[0] <= x(point) <= window[1]], MAX_DETAIL_POINTS)
-
-
-def _chart_order(key: str) -> tuple[Family, bool, int, str]:
-    return family_of(key), is_evaluation(key), len(key), key
 
 
 def _keep_if_upgraded(tracker: Tracker) -> None:

@@ -150,3 +150,8 @@ def _pairs(text: str) -> list[tuple[str, str, str]]:
     joined = _QUALIFIED.sub(lambda words: words[0].replace(" ", "@@"), text) if has_words else text
     found = _KEY_FIRST.findall(joined)
     return pairs + (found if joined is text else [(key.replace("@@", " "), *rest) for key, *rest in found])
+
+
+def chart_order(name: str) -> tuple[Family, bool, int, str]:
+    """Sort key for curves: losses first, and training before evaluation."""
+    return family_of(name.lower()), is_evaluation(name.lower()), len(name), name

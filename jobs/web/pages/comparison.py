@@ -4,8 +4,9 @@ from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
 from accounts.access import SignedInRequest
+from jobs.logs.curves.figures import chart_order
 from jobs.planning import Invalid
-from jobs.web.columns import METRICS, Column, chart_order
+from jobs.web.columns import METRICS, Column
 from jobs.web.comparison import differences, named_jobs
 
 

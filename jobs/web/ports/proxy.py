@@ -58,8 +58,7 @@ class PortHosts:
             return
 
         async def allowed() -> bool:
-            await find_visitor() is not None
-            return
+            return await find_visitor() is not None
 
         async def watch_access() -> None:
             await asyncio.sleep(SHORT_SECONDS)

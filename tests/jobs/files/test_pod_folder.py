@@ -170,6 +170,6 @@ def test_an_archive_of_a_file_that_shrinks_does_not_pass_for_whole(folder, top, 
 
 
 def test_an_image_without_the_programs_is_named(tmp_path):
-    with closing(shell := ContainerShell(Container("/bin/sh", str(tmp_path)), "pod", "main", ())):
-        with pytest.raises(Unreadable, match="lacks programs .*: dd, find"):
-            prepare(shell)
+    shell = ContainerShell(Container("/bin/sh", str(tmp_path)), "pod", "main", ())
+    with closing(shell), pytest.raises(Unreadable, match=r"lacks programs .*: dd, find"):
+        prepare(shell)

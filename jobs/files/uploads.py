@@ -43,7 +43,7 @@ def store(workspace: Workspace, name: str, file: IO[bytes], size: int, unwrap: b
     check_size(name, size)
     Upload.folder().mkdir(parents=True, exist_ok=True)
     require_room(Upload.folder(), size)
-    sent_as = _request_digest(name, hashlib.file_digest(file, "sha256").hexdigest(), unwrap)  # type: ignore[arg-type]
+    sent_as = _request_digest(name, hashlib.file_digest(file, "sha256").hexdigest(), unwrap)  # type: ignore[call-overload]
     file.seek(0)
     with tempfile.TemporaryFile(dir=Upload.folder()) as packed:  # It has no name, so a kill leaves nothing.
         paths = [entry.path for entry in repack(name, file, packed, unwrap) if entry.kind != "folder"]

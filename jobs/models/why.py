@@ -165,8 +165,8 @@ class Why(StrEnum):
     LABELS_CHANGED = "labels_changed", _("%(user)s changed the labels.")
     SWEEP_STOPPED = "sweep_stopped", _("%(user)s stopped the sweep.")
     SWEEP_REFUSED = "sweep_refused", _("The sweep could make no more trials: %(message)s"), Category.WARNING
-    BEHIND = (
-        "behind",
+    OUTPERFORMED = (
+        "outperformed",
         _("Stopped early: at step %(x)s its %(metric)s was %(value)s, in place %(place)s of %(count)s."),
     )
     DIVERGED = "diverged", _("Stopped early: its %(metric)s is no longer a finite number.")

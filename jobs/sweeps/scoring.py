@@ -115,10 +115,8 @@ def poor_trials(sweep: Sweep, trials: Sequence[Trial]) -> Iterator[tuple[Trial, 
             better, count = bisect_left(ranked[rung], settings.badness(trial.rungs[rung])), len(ranked[rung])
             if count >= FEWEST_RIVALS and better >= math.ceil(count / settings.early_stopping.factor):
                 figures: dict[str, Any] = {"x": f"{steps[rung]:g}", "value": f"{trial.rungs[rung]:.4g}"}
-                yield (
-                    trial,
-                    because(Why.BEHIND, metric=settings.metric, place=better + 1, count=count, **figures),
-                )
+                figures |= {"metric": settings.metric, "place": better + 1, "count": count}
+                yield trial, because(Why.OUTPERFORMED, **figures)
 
 
 def ranked_trials(sweep: Sweep) -> QuerySet[Trial]:

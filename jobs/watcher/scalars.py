@@ -45,13 +45,16 @@ class ScalarWatch:
 
     async def _follow(self, attempt_id: int) -> None:
         look = DatabaseSyncToAsync(_look, thread_sensitive=False, executor=self._threads)
-        reader, pause = None, PAUSE_SECONDS
+        reader: ScalarReader | None = None
+        pause: float = PAUSE_SECONDS
         await asyncio.sleep(TICK_SECONDS)  # An exec would slow an instance's start.
         try:
             while True:
                 cost = 0.0
                 with logging_errors("The event files of attempt number %d cannot be read", attempt_id):
-                    if not (reader := reader or await in_database(_reader_of, attempt_id)):
+                    if reader is None:
+                        reader = await in_database(_reader_of, attempt_id)
+                    if reader is None:
                         return
                     caught_up, cost = await look(reader)
                     if not caught_up:

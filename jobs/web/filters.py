@@ -86,7 +86,7 @@ class ZoneField(forms.CharField):
             raise forms.ValidationError(_("Name a time zone, such as Asia/Shanghai.")) from None
 
 
-class ZoneFilter(django_filters.Filter):
+class ZoneFilter(django_filters.CharFilter):
     field_class = ZoneField
 
     def filter(self, jobs: QuerySet[Job], _zone: ZoneInfo | None) -> QuerySet[Job]:
@@ -102,7 +102,7 @@ class OrderField(forms.CharField):
         return column, text.startswith("-")
 
 
-class OrderFilter(django_filters.Filter):
+class OrderFilter(django_filters.CharFilter):
     field_class = OrderField
 
     def filter(self, jobs: QuerySet[Job], order: tuple[Column, bool] | None) -> QuerySet[Job]:

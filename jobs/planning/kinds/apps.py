@@ -60,7 +60,7 @@ class Notebook(App):
 
 class CodeServer(App):
     name = "code-server"
-    label = "code-server"
+    label = gettext_lazy("code-server")
     summary = gettext_lazy("VS Code in your browser. It stops when idle.")
     notes = gettext_lazy(
         "The image must have code-server. Only what you save in $OUTPUT_DIR or on a mount outlives the job."
@@ -72,7 +72,7 @@ class CodeServer(App):
 
 class TensorBoard(App):
     name = "tensorboard"
-    label = "TensorBoard"
+    label = gettext_lazy("TensorBoard")
     summary = gettext_lazy("TensorBoard on the folders that you mount. It stops when idle.")
     notes = gettext_lazy(
         "If the image lacks TensorBoard, put <code>pip install tensorboard</code> on a line before."

@@ -125,7 +125,7 @@ def _in_pool_of(user: User, model: Job, task: Task, outputs: dict[Job, ResolvedS
         return proposal
     ordered = [runs[folder] for folder in sorted(runs)]
     if pool.local:
-        own = {"command": "\n".join(["mkdir runs", *ordered, "tensorboard --logdir runs"])}
+        own: dict[str, Any] = {"command": "\n".join(["mkdir runs", *ordered, "tensorboard --logdir runs"])}
     else:
         own = {"command": f"tensorboard --logdir {RUNS}", "mounts": ordered, "resources": RESOURCES}
     name = proposal.shown[0].name if len(proposal.shown) == 1 else f"{len(proposal.shown)}-jobs"

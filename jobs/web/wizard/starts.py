@@ -54,7 +54,7 @@ def job_start_from(user: User, query: QueryDict) -> Start:
     if "example" in query:
         return from_example(user, query.get("example", ""))
     spec = {name: query[name] for name in ("kind", "workspace", "federation") if name in query}
-    kind = KINDS.get(spec.get("kind", ""))
+    kind = KINDS.get(query.get("kind", ""))
     return Start(spec | {"tasks": [{"pool": query.get("pool"), "command": kind and kind.default_command}]})
 
 

@@ -161,4 +161,4 @@ def test_the_schema_describes_the_spec_and_the_filters(db):
     name = jobs["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
     assert set(schema["components"]["schemas"][name]["required"]) == {"name", "kind", "tasks"}
     assert {"state", "kind", "pool", "owner", "name"} <= {each["name"] for each in jobs["get"]["parameters"]}
-    assert [each["name"] for each in jobs["post"]["parameters"]] == ["Idempotency-Key"]
+    assert [each["name"] for each in jobs["post"]["parameters"]] == ["Idempotency-Key", "secrets_from"]

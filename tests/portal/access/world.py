@@ -89,7 +89,14 @@ def build(server):
         state="failed", retry=True, resolved=resolve(spec, workspace, JOB_ID).model_dump(mode="json")
     )
     attempt.instances.create(
-        pool=NAME, name=PRIVATE, role="main", rank=0, node=PRIVATE, state="running", alive=True
+        pool=NAME,
+        name=PRIVATE,
+        role="main",
+        rank=0,
+        node=PRIVATE,
+        state="running",
+        alive=True,
+        started_at=timezone.now(),
     )
     attempt.allocations.create(
         pool=pool, workspace=workspace, owner=owner, cards=1, used_since=timezone.now()

@@ -36,7 +36,15 @@ def test_curves_grow_with_the_log_and_go_on_over_attempts():
         {"job": job.id, "attempt": 1, "rank": 0, "x": [1, 2], "y": [3, 2]},
         {"job": job.id, "attempt": 2, "rank": 0, "x": [3], "y": [1]},
     ]
-    assert curves(job)["loss"] == {"name": "loss", "axis": "step", "last": 1, "series": series, "notes": []}
+    assert curves(job)["loss"] == {
+        "name": "loss",
+        "axis": "step",
+        "last": 1,
+        "series": series,
+        "notes": [],
+        "source": "log",
+        "tag": "",
+    }
     assert curves(job, keys="Entropy")["entropy"]["last"] == 2
 
 

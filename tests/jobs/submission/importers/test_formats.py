@@ -161,8 +161,8 @@ def test_an_sbatch_script_stays_whole_and_fills_in_the_size(imported):
         result, "Line 4: Of --gpus-per-task", "Line 6: --partition", "Line 7", "Line 8: sbatch reads no"
     )
     assert task(imported("#SBATCH -N 2\nsrun x"))["command"].startswith("#!/bin/bash\n#SBATCH")
-    with pytest.raises(Invalid, match="Line 2: --array=1-9 asks for several jobs"):
-        imported("#!/bin/bash\n#SBATCH --array=1-9\nsrun x")
+    with pytest.raises(Invalid, match="Line 2: hetjob"):
+        imported("#!/bin/bash\n#SBATCH hetjob\nsrun x")
 
 
 def test_every_public_sample_imports_and_needs_only_its_blanks_filled(imported, member, shared_dir):

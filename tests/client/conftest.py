@@ -14,7 +14,9 @@ def cli(tmp_path, monkeypatch):
     monkeypatch.setattr("trainshed.api.RETRY_DELAYS", (0, 0))
 
     def run(*arguments, input=None, exits=0):
-        result = CliRunner().invoke(main, arguments, input=input, catch_exceptions=False)
+        result = CliRunner().invoke(
+            main, arguments, input=input, catch_exceptions=False, prog_name="trainshed"
+        )
         assert result.exit_code == exits, result.output
         return result
 

@@ -56,6 +56,7 @@ def test_jobs_templates_and_logs_outlast_the_upgrade(old, tmp_path):
     assert (running.job["state"], queued.job["state"]) == ("running", "queued")
     assert old.api.get("pools/local/capacity/").json()["nodes"][0]["free"]["accelerators"] == 0
     assert retained.job["retained_until"] == retained_until
+    eventually(lambda: finished.job["metrics"] == {"loss": 0.5})
     eventually(lambda: queued.job["estimate_basis"] == "time_limits")
     counts = "print(Allocation.objects.count(), DeletedJob.objects.get())"
     imports = "from pools.models import Allocation; from jobs.models import DeletedJob; "

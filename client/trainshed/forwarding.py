@@ -27,8 +27,8 @@ class Forwarder(socketserver.ThreadingTCPServer):
 
     def __init__(self, api: Api, job_id: str, rank: int, port: int, local_port: int) -> None:
         self.api, self.path = api, f"jobs/{job_id}/port-forward/{rank}/{port}/"
-        open_socket(api, self.path).close()  # A refusal should come now, not with the first visitor.
-        super().__init__(("127.0.0.1", local_port), Connection)
+        with open_socket(api, self.path):  # A refusal should come now, not with the first visitor.
+            super().__init__(("127.0.0.1", local_port), Connection)
 
     @property
     def port(self) -> int:

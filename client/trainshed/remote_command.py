@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Self
 
 from websockets.exceptions import ConnectionClosed
@@ -35,7 +35,8 @@ class RemoteCommand:
         stdin: bool = False,
     ) -> None:
         self.exit_code = 0
-        self._socket = open_socket(api, f"jobs/{job_id}/exec/{rank}/")
+        self._opened = ExitStack()
+        self._socket = self._opened.enter_context(open_socket(api, f"jobs/{job_id}/exec/{rank}/"))
         self._unread, self._is_open, self._changed = 0, True, threading.Condition()
         self._send(json.dumps({"command": list(command), "tty": tty, "stdin": stdin}))
 
@@ -46,7 +47,7 @@ class RemoteCommand:
         with self._changed:
             self._is_open = False
             self._changed.notify_all()
-        self._socket.close()
+        self._opened.close()
 
     def write(self, data: bytes) -> int:
         """Send input, as fast as the command takes it. Raises BrokenPipeError once it has ended."""

@@ -106,7 +106,7 @@ def test_an_sbatch_script_runs_as_it_is_given_a_pool_and_an_image(trainshed, poo
         (["submit", "-"], b"name: x\n# \xd6\xd0\n", "line 2"),
         (["submit", "-"], b" " * 3_000_000, "larger than 2 MB"),
         (["status", "aaaaaaaaaa"], None, "does not exist"),
-        (["logs", "../users"], None, "not a job ID"),
+        (["logs", "../users"], None, "No job is called"),
     ],
     ids=["bad field", "failed check", "not UTF-8", "too large", "no such job", "not an ID"],
 )

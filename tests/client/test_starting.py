@@ -2,12 +2,14 @@ import json
 import re
 import secrets
 
+import click
 import pytest
 
 from tests.harness.console import ROOT
 from trainshed import Ambiguous, Client, TrainshedError
 from trainshed.cli.output import Failure
 from trainshed.cli.overrides import set_value
+from trainshed.cli.run import run
 
 RUN = ("run", "--pool=local", "--workspace=default")
 
@@ -90,7 +92,7 @@ def test_a_sweep_runs_is_compared_and_its_best_output_is_evaluated(trainshed, cl
     "text",
     [
         "spec: {name: a, kind: single, tasks: [{command: 'true'}]}\r\nparameters: {LR: [1, 2], B: 1..2}\r\n",
-        "\ufeffparameters:\n  LR: {min: 1, max: 4, step: 1}\nspec: {name: a, kind: single, tasks: [{command: x}]}",
+        "\ufeffparameters:\n  LR: {min: 1, max: 4, step: 1}\nspec: {name: a, kind: single, tasks: [{command: ls}]}",
     ],
 )
 def test_a_file_may_hold_a_whole_sweep(trainshed, text):
@@ -152,7 +154,7 @@ def test_set_changes_one_value(assignment, changed):
 
 @pytest.mark.parametrize("assignment", ["name.first=a", "tasks.image=a", "curves=[a", "=a", "env..A=1"])
 def test_set_refuses_what_has_no_place(assignment):
-    with pytest.raises(Failure, match="--set"):
+    with click.Context(run), pytest.raises(Failure, match="--set"):
         set_value({"name": "a", "tasks": [{}]}, assignment)
 
 

@@ -2,9 +2,10 @@ import os
 import re
 import secrets
 import signal
+import sqlite3
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx
@@ -93,6 +94,16 @@ class Console:
                 if is_redis if name == "redis" else name in child.cmdline():
                     return child
         return None
+
+    def freeze(self, name):
+        """Suspends a part and returns it, but not while it holds SQLite's one lock, which would stop all."""
+        process = self.part(name)
+        file = ":memory:" if self.env["DATABASE_URL"] else self.data_dir / "trainshed.sqlite3"
+        with closing(sqlite3.connect(file, TIMEOUT)) as database:
+            database.execute("BEGIN IMMEDIATE")
+            process.suspend()
+            eventually(lambda: process.status() == psutil.STATUS_STOPPED)
+        return process
 
     def close(self):
         if self.process and self.process.poll() is None:

@@ -27,6 +27,7 @@ def installed(tmp_path_factory):
     (home / "jobs/__init__.py").write_text("raise SystemExit('the wrong jobs')")
     program = [sys.executable, "-P", "-m", "portal"]
     with closing(Console(home, {"PYTHONPATH": str(folder / "site")}, program)) as console:
+        console.site = folder / "site"
         console.assets = folder / "site/portal/assets"
         yield console.start()
 
@@ -48,6 +49,18 @@ def test_the_wheel_serves_its_own_pages_and_files_and_runs_its_example(installed
             assert pages.get(f"/static/{name}").content == (installed.assets / "static" / name).read_bytes()
     installed.wait(job_id, "succeeded")
     assert "loss" in installed.final_logs(job_id)
+
+
+def test_the_clients_wheel_is_a_part_of_the_consoles_and_works_without_the_rest(installed, tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={tmp_path}"]
+    subprocess.run(build, cwd=ROOT / "client", check=True, capture_output=True)
+    [wheel] = tmp_path.glob("*.whl")
+    modules = [name for name in zipfile.ZipFile(wheel).namelist() if name.endswith(".py")]
+    assert [name for name in modules if not (installed.site / name).exists()] == []
+    program = "import sys; sys.modules.update(django=None, portal=None); import trainshed.cli as c; c.main()"
+    env = {"PYTHONPATH": str(wheel), "TRAINSHED_URL": installed.url, "TRAINSHED_TOKEN": installed.token}
+    argv = [sys.executable, "-c", program, "run", "echo", "alone"]
+    assert subprocess.check_output(argv, env=env, cwd=tmp_path) == b"alone\n"
 
 
 def test_it_listens_on_loopback_alone_and_keeps_its_keys_private(installed):

@@ -1,6 +1,7 @@
 """Joins this terminal, or these pipes, to a command in an instance."""
 
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -37,12 +38,12 @@ def _raw_terminal(command: RemoteCommand) -> Iterator[None]:
 
     def resize(*_signal: object) -> None:
         # In a thread, since the signal may have interrupted another message.
-        threading.Thread(target=command.resize, args=os.get_terminal_size(), daemon=True).start()
+        threading.Thread(target=command.resize, args=shutil.get_terminal_size(), daemon=True).start()
 
     before = termios.tcgetattr(sys.stdin)
     tty.setraw(sys.stdin, termios.TCSANOW)
     signal.signal(signal.SIGWINCH, resize)
-    command.resize(*os.get_terminal_size())
+    command.resize(*shutil.get_terminal_size())
     try:
         yield
     finally:

@@ -58,7 +58,7 @@ class JobForm(Section):
     )
 
     labels = Labels(
-        _("Labels"), _("To find the job by, with commas between."), placeholder="baseline, data=v2"
+        _("Labels"), _("To find the job by, with commas between."), placeholder="baseline, data=v2", **CODE
     )
     parameters = Parameters(
         _("Parameters"),

@@ -204,8 +204,7 @@ def test_a_job_outlives_its_console_and_gets_its_own_cards_but_no_secrets(start_
     assert goes_on.job["state"] == "running"
 
     # The stop's message is lost with Redis, and nobody is there to take it.
-    worker = console.part("worker")
-    worker.suspend()
+    worker = console.freeze("worker")
     goes_on.ask("stop")
     for part in (console.part("redis"), console.part("watcher"), worker):
         part.kill()

@@ -31,7 +31,7 @@ def test_a_sweep_from_the_wizard_is_sorted_compared_and_deleted(console, page):
     page.screenshot(path="/tmp/shots/list.png", full_page=True)
     page.get_by_role("link", name="Compare", exact=True).click()
     expect(page.locator(".curve canvas")).to_have_count(1)
-    expect(page.get_by_role("row", name="LR")).to_contain_text(re.compile(r"0.1\s+0.2\s+0.3"))
+    expect(page.get_by_role("row", name="parameters.LR 0.1 0.2 0.3")).to_be_visible()
     page.screenshot(path="/tmp/shots/compare.png", full_page=True)
 
     page.goto(listed)

@@ -10,8 +10,8 @@ from trainshed import Client
 
 ARRAY = """#!/bin/bash
 #SBATCH --array=3,5%1
-#SBATCH --output=out-%a.txt
-srun echo "task $SLURM_ARRAY_TASK_ID of $SLURM_ARRAY_TASK_COUNT in" out-*
+#SBATCH --output=/tmp/out-%a.txt
+srun echo "task $SLURM_ARRAY_TASK_ID of $SLURM_ARRAY_TASK_COUNT in" /tmp/out-*
 """
 
 
@@ -53,4 +53,4 @@ def test_a_slurm_array_runs_each_index(console, client, pool_a):
     imported["spec"]["tasks"][0]["image"] = "lab/hpc:1"
     sweep = client.wait_for_sweep(client.sweep(imported["spec"], **imported["sweep"]))
     logs = [console.final_logs(each.job) for each in client.trials(sweep)]
-    assert logs == [f"task {index} of 2 in out-{index}.txt\n" for index in (3, 5)]
+    assert logs == [f"task {index} of 2 in /tmp/out-{index}.txt\n" for index in (3, 5)]

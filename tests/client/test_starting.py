@@ -92,7 +92,7 @@ def test_a_sweep_runs_is_compared_and_its_best_output_is_evaluated(trainshed, cl
     "text",
     [
         "spec: {name: a, kind: single, tasks: [{command: 'true'}]}\r\nparameters: {LR: [1, 2], B: 1..2}\r\n",
-        "\ufeffparameters:\n  LR: {min: 1, max: 4, step: 1}\nspec: {name: a, kind: single, tasks: [{command: ls}]}",
+        "\ufeffparameters:\n  LR: {min: 1, max: 4}\nspec: {name: a, kind: single, tasks: [{command: ls}]}",
     ],
 )
 def test_a_file_may_hold_a_whole_sweep(trainshed, text):

@@ -75,6 +75,7 @@ def test_the_checkup_names_each_thing_that_is_wrong(api, add_pool, new_cluster, 
         api.post(POOL + "storage/", {"name": name, "type": "pvc", "claim": name})
     expected = [
         "Permissions: Jobs need rights that are missing: pods/log (get).",
+        "Permissions: Notebooks, TensorBoard and jobs' ports need rights that are missing: pods/portforward",
         "Permissions: MPI jobs need rights that are missing: serviceaccounts",
         "NPUs: No node offers huawei.com/Ascend910-2c",
         "Images: There is no Secret “gone”",

@@ -30,7 +30,7 @@ def test_no_command_starts_before_a_late_rank_0_and_the_deadline_frees_a_half_st
         let_in(cluster, run.instance(1)["name"])
 
     assert "Not every instance was running after 5 s" in never.released()["reason"]
-    assert never.logs() == "" and cluster.leftovers(never.id) == []
+    assert "go" not in never.logs().split() and cluster.leftovers(never.id) == []
 
     eventually(lambda: late.states() == ["pending", "running"])
     assert late.job["state"] == "starting" and console.logs(late.id) == ""

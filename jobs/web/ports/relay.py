@@ -11,7 +11,6 @@ import aiohttp
 from core.racing import first_of
 from jobs.lifecycle.ports.endpoints import Endpoint
 from jobs.lifecycle.ports.http import PortClient, key_prefix
-from jobs.planning.kinds.apps import Notebook
 from jobs.web.ports import headers, use
 
 GOING_AWAY = 1001
@@ -74,9 +73,7 @@ async def relay_request(exchange: Exchange, client: PortClient, endpoint: Endpoi
                 await exchange.send("http.response.body", body=chunk, more_body=True)
         await exchange.send("http.response.body", more_body=False)
 
-    # An open JupyterLab and its extensions poll for ever. Its kernels and terminals are asked instead.
-    may_be_poll = exchange.method == "GET" and not headers.is_navigation(exchange.method, exchange.headers)
-    if not (endpoint.app == Notebook.name and may_be_poll):
+    if use.is_use(endpoint.app, exchange.method, exchange.path, exchange.headers):
         await use.note(endpoint.kind, endpoint.target)
     await first_of(read_until_hang_up(), answer())
 

@@ -9,10 +9,19 @@ from core.resilience import logging_errors
 from jobs.lifecycle.drivers.target import Target
 from jobs.lifecycle.ports.idle import note_use
 from jobs.planning import KINDS
+from jobs.planning.kinds.apps import Notebook
+from jobs.web.ports.headers import Headers, is_navigation
 
 PRECISION_SECONDS = 5  # Spares most requests a write.
 
 _noted: dict[int, float] = {}
+
+
+def is_use(app: str, method: str, path: str, headers: Headers) -> bool:
+    """Return whether a request shows that somebody is there."""
+    # An open JupyterLab polls, and stores its layout, for ever. Its kernels and terminals are asked instead.
+    changes_files = method != "GET" and path.startswith("/api/contents")
+    return app != Notebook.name or changes_files or is_navigation(method, headers)
 
 
 async def note(kind: str, target: Target) -> None:

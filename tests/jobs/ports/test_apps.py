@@ -11,6 +11,7 @@ from jobs.lifecycle.ports.endpoints import Unavailable
 from jobs.models import Job
 from jobs.usage.samples import Accelerator, Sample
 from jobs.usage.store import Series
+from jobs.web.ports import use
 from tests.factories import api_client, make_user, make_workspace
 from tests.harness.simulation import task
 from tests.jobs.web.form import Form
@@ -157,3 +158,17 @@ def test_a_notebook_is_kept_while_a_program_in_it_computes(sim, notebook, work):
     Series(notebook.job.pk, 1, 0).append(Sample(timezone.now().timestamp(), 10, **work))
     assert notebook.state_after(200) == "running"
     assert notebook.state_after(500) == "stopped"
+
+
+@pytest.mark.parametrize(
+    ("app", "method", "path", "destination", "counts"),
+    [
+        ("notebook", "GET", "/lab", "document", True),
+        ("notebook", "PUT", "/api/contents/a.ipynb", "empty", True),
+        ("notebook", "GET", "/api/contents/", "empty", False),
+        ("notebook", "PUT", "/lab/api/workspaces/default?1", "empty", False),
+        ("tensorboard", "GET", "/data/runs", "empty", True),
+    ],
+)
+def test_what_an_open_notebook_sends_by_itself_is_no_use(app, method, path, destination, counts):
+    assert use.is_use(app, method, path, [("sec-fetch-dest", destination)]) is counts

@@ -6,6 +6,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
@@ -14,8 +15,9 @@ from accounts import audit
 from accounts.access import SignedInRequest
 from accounts.models import User
 from jobs.lifecycle.ports.endpoints import is_app, port_names
+from jobs.lifecycle.ports.idle import note_use
 from jobs.lifecycle.ports.readiness import readiness
-from jobs.models import Job
+from jobs.models import Job, State
 from jobs.models.access import may_enter
 from jobs.planning import Invalid
 from jobs.submission.apps import tensorboards
@@ -44,6 +46,8 @@ def port(request: SignedInRequest, job_id: str, port_name: str) -> HttpResponse:
     if origin is None:
         return render(request, "jobs/ports/no_domain.html", context | {"https": hosts.scheme() == "https"})
     context["state"] = state = readiness(job, rank, port_name)
+    if is_app(job) and job.state == State.RUNNING:  # A slow start must not count as idle while someone waits.
+        note_use(job.latest_attempt.pk, timezone.now())
     if state.problem:
         return render(request, "jobs/ports/open.html", context)
     if "HX-Request" in request.headers:

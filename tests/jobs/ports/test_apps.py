@@ -8,6 +8,7 @@ from django.utils import timezone
 from accounts.access import Role
 from jobs.lifecycle.ports import idle
 from jobs.lifecycle.ports.endpoints import Unavailable
+from jobs.lifecycle.ports.readiness import Readiness
 from jobs.models import Job
 from jobs.usage.samples import Accelerator, Sample
 from jobs.usage.store import Series
@@ -140,6 +141,16 @@ def test_a_notebook_stops_its_limit_after_its_last_use(sim, notebook):
     assert notebook.state_after(590) == "running"
     assert notebook.state_after(20) == "stopped"
     assert Job.objects.get().reason == "Stopped because it had been idle for 10 min."
+
+
+def test_a_notebook_that_is_slow_to_start_is_kept_while_someone_waits_for_it(notebook, client, monkeypatch):
+    monkeypatch.setattr("jobs.web.pages.ports.readiness", lambda *_: Readiness("It is starting.", True))
+    client.force_login(notebook.job.owner)
+    assert notebook.state_after(500) == "running"
+    page = client.get(f"/jobs/{notebook.job.pk}/ports/notebook/", headers={"Host": "localhost"})
+    assert "It is starting." in page.text
+    assert notebook.state_after(500) == "running"
+    assert notebook.state_after(110) == "stopped"
 
 
 @pytest.mark.parametrize(

@@ -161,7 +161,7 @@ def test_an_sbatch_script_stays_whole_and_fills_in_the_size(imported):
         result, "Line 4: Of --gpus-per-task", "Line 6: --partition", "Line 7", "Line 8: sbatch reads no"
     )
     assert task(imported("#SBATCH -N 2\nsrun x"))["command"].startswith("#!/bin/bash\n#SBATCH")
-    with pytest.raises(Invalid, match="Line 2: hetjob"):
+    with pytest.raises(Invalid, match="Line 2: --hetjob asks for several jobs"):
         imported("#!/bin/bash\n#SBATCH hetjob\nsrun x")
 
 

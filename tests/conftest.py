@@ -13,7 +13,8 @@ from tests.harness import waiting
 from tests.harness.proxy import TcpProxy
 
 pytest_plugins = [
-    f"tests.harness.{topic}_fixtures" for topic in ("console", "browser", "cluster", "server", "simulation")
+    f"tests.harness.{topic}_fixtures"
+    for topic in ("console", "browser", "cluster", "federation", "server", "simulation")
 ]
 
 FIXTURES_BY_MARK = {

@@ -25,7 +25,7 @@ from jobs.lifecycle.unit_of_work import UnitOfWork
 from jobs.logs.masking import Masker
 from jobs.models import Attempt, Event, InstanceState, Phase, Step, Why, because
 from jobs.models.secrets import job_key, secrets_given
-from jobs.planning import Invalid, ResolvedSpec, make_plan
+from jobs.planning import KINDS, Invalid, ResolvedSpec, make_plan
 from jobs.planning.plan import JOB_KEY
 from jobs.planning.render.ascend import rank_table
 from jobs.planning.render.labels import HALT
@@ -198,6 +198,9 @@ class AttemptPools:
         if self.plan.resolved.cross_pool:
             driver.admit_peers(self._addresses_outside(name))
         try:
+            if self.plan.needs_addresses:
+                addresses = [each.address for each in self.observed.instances]
+                driver.share_addresses(KINDS[self.plan.spec.kind].address_script(self.plan, addresses))
             if self.plan.has_rank_table:
                 driver.share_rank_table(self._rank_table())
             driver.set_barrier(self.observed.instances[self.plan.leader.rank].address)

@@ -138,8 +138,9 @@ class Phases:
             return []
         if self.plan.spec.silence and not self.observed.silent_since:
             self.clock.wake_in(1)  # The next observation measures it.
-        leader = self.observed.instances[self.plan.leader.rank]
-        return self._in_each_pool(Verb.OPEN_BARRIER) if self.plan.has_barrier and leader.address else []
+        awaited = self.plan.instances if self.plan.needs_addresses else [self.plan.leader]
+        known = all(self.observed.instances[each.rank].address for each in awaited)
+        return self._in_each_pool(Verb.OPEN_BARRIER) if self.plan.has_barrier and known else []
 
     def _nodes_are_tested(self) -> bool:
         """Start the test in each pool, and note how those went that have ended."""

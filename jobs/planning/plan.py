@@ -171,6 +171,7 @@ class Plan:
     control_files: dict[str, str] = field(default_factory=dict)  # For the wrapper's folder, by path.
     tools: tuple[str, ...] = ()  # Bundles that the tools image delivers to every instance.
     short_names: bool = False  # Instances find each other by their bare names.
+    needs_addresses: bool = False  # The start barrier carries the kind's `address_script`.
     needs_key: bool = False  # Instances share a secret of the job's own, in $TRAINSHED_JOB_KEY.
     needs_account: bool = False  # The run user must be in /etc/passwd.
     standalone: bool = False  # It is to run without the console.

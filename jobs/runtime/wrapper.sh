@@ -4,6 +4,7 @@
 # Backquotes throughout: bash 5.2 drops a trap that falls due while it parses $(...).
 #
 # $TRAINSHED_CONTROL (read):   gate          the start barrier. Empty: wait; "halt": end the command; else the leader's address
+#                              addresses.sh  variables made of every instance's address. While it is empty, the barrier holds.
 #                              instances.sh  variables that an operator's pod template cannot carry
 #                              interface.sh  chooses NCCL's network interface
 #                              code/         files to copy into the working directory
@@ -43,6 +44,7 @@ pause() {
 read_barrier() {
   barrier=
   [ ! -s "$control/gate" ] || read -r barrier <"$control/gate"
+  [ "$barrier" = halt ] || [ ! -f "$control/addresses.sh" ] || [ -s "$control/addresses.sh" ] || barrier=
 }
 
 signal_group() {
@@ -159,6 +161,7 @@ fi
 [ -z "$terminated" ] || finish 143
 
 for_command='
+[ ! -f "${TRAINSHED_CONTROL:-/etc/trainshed}/addresses.sh" ] || . "${TRAINSHED_CONTROL:-/etc/trainshed}/addresses.sh"
 [ ! -f "${TRAINSHED_CONTROL:-/etc/trainshed}/functions.bash" ] || [ -n "${TRAINSHED_BASH_ENV+set}" ] ||
   export TRAINSHED_BASH_ENV="${BASH_ENV:-}" BASH_ENV="${TRAINSHED_CONTROL:-/etc/trainshed}/functions.bash"
 [ -z "${TRAINSHED_NODE_ADDRESS:-}" ] || . "${TRAINSHED_CONTROL:-/etc/trainshed}/interface.sh"

@@ -34,6 +34,10 @@ class Driver(ABC):
         """Let the instances in the attempt's other pools reach these."""
 
     @abstractmethod
+    def share_addresses(self, script: str) -> None:
+        """Give the wrappers the script that holds every instance's address."""
+
+    @abstractmethod
     def share_rank_table(self, table: str) -> None:
         """Give the instances HCCL's rank table."""
 

@@ -22,6 +22,7 @@ from jobs.lifecycle.drivers.status import InstanceStatus, PoolStatus
 from jobs.models import Instance, InstanceState, Reason, Why, because
 from jobs.planning import InstancePlan, Plan
 from jobs.planning.render import NETWORK_POLICIES, ascend, labels, network_policy, render
+from jobs.planning.render.files import ADDRESSES
 from jobs.planning.render.objects import object_name
 from jobs.planning.render.operators import RESOURCES
 from jobs.submission.preflight import quota
@@ -101,7 +102,7 @@ class KubernetesDriver(Driver):
         self._annotate(labels.COMMIT, commit, lambda pod: pod["status"]["phase"] == "Pending")
 
     def admit_peers(self, addresses: list[str]) -> None:
-        if all(labels.BARRIER in pod["metadata"].get("annotations", {}) for pod in self._live_pods()):
+        if self._barrier_is_open:
             return
         for policy in network_policy(self.plan, self.pool.name, addresses):
             name = policy["metadata"]["name"]
@@ -113,6 +114,16 @@ class KubernetesDriver(Driver):
                 # If it is there at all, it would keep the job's own instances out.
                 with suppress(Refused):
                     self.cluster.delete(*NETWORK_POLICIES, name)
+
+    def share_addresses(self, script: str) -> None:
+        """Put it in the ConfigMap. In each pod's annotation, it would grow with the square of the job's size.
+
+        The kubelet reads the ConfigMap again when the barrier's annotation changes.
+        """
+        if not self._barrier_is_open:
+            self._verify_fence()
+            name = object_name(self.plan, self.pool.name)
+            self.cluster.patch("v1", "ConfigMap", name, {"data": {ADDRESSES: script}})
 
     def share_rank_table(self, table: str) -> None:
         self._verify_fence()
@@ -170,6 +181,10 @@ class KubernetesDriver(Driver):
             for api_version in KUEUE_VERSIONS:
                 with suppress(Refused):
                     self.cluster.delete(api_version, "Workload", object_name(self.plan, self.pool.name))
+
+    @property
+    def _barrier_is_open(self) -> bool:
+        return all(labels.BARRIER in pod["metadata"].get("annotations", {}) for pod in self._live_pods())
 
     @property
     def _has_few_pods(self) -> bool:

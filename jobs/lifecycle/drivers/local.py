@@ -120,6 +120,9 @@ class LocalDriver(Driver):
     def admit_peers(self, addresses: list[str]) -> None:
         """Do nothing: a local job has no other pool."""
 
+    def share_addresses(self, script: str) -> None:
+        """Do nothing: local addresses are known beforehand."""
+
     def share_rank_table(self, table: str) -> None:
         """Do nothing: only a cluster has a device plugin."""
 

@@ -86,6 +86,13 @@ class Kind:
         """Add what the kind needs beyond variables: files, tools, commands."""
         return plan
 
+    def address_script(self, plan: Plan, addresses: list[str]) -> str:
+        """Return shell text that every instance reads before its command, if the plan `needs_addresses`.
+
+        `addresses` are the instances' IP addresses, by rank.
+        """
+        raise NotImplementedError
+
     def without_console(self, plan: Plan) -> Plan:
         """Adapt a plan for exported manifests, where nothing ends the instances that only serve."""
         return plan
@@ -151,13 +158,17 @@ class Kind:
                     made[name] += 1
 
 
+def leaders_in(resolved: ResolvedSpec, task: Task) -> int:
+    """Return 1 for the first task, which has the job's leader, and 0 for the others."""
+    return int(task is resolved.spec.tasks[0])
+
+
 def check_preparation(plan: Plan, role: str) -> Iterator[Finding]:
     """Warn if a serving role's command never ends. It prepares the instance, and the job waits for it."""
-    if NEVER_ENDS.search(plan.spec.tasks[0].own_command(role)):
-        message = gettext(
-            "The job starts only after this command has ended, and this one never ends. Remove it."
-        )
-        yield warning(f"tasks.0.roles.{role}.command", message)
+    message = gettext("The job starts only after this command has ended, and this one never ends. Remove it.")
+    for task in plan.spec.tasks:
+        if NEVER_ENDS.search(task.own_command(role)):
+            yield warning(plan.spec.field_of(task, f"roles.{role}.command"), message)
 
 
 def check_ports(plan: Plan, count: int) -> Iterator[Finding]:

@@ -9,7 +9,8 @@ from django.utils.translation import gettext_lazy as _
 from core.languages import gettext
 from jobs.planning import shell
 from jobs.planning.findings import Finding, error, warning
-from jobs.planning.kinds.base import Kind, ReplicaRole
+from jobs.planning.kinds import across
+from jobs.planning.kinds.base import Kind, ReplicaRole, leaders_in
 from jobs.planning.kinds.stand_ins import stand_ins
 from jobs.planning.plan import Address, InstancePlan, Plan, ResolvedSpec
 from jobs.planning.spec import Task
@@ -32,6 +33,7 @@ class MindSpore(Kind):
         "MS_ROLE": _("MS_SCHED or MS_WORKER. A job without a Scheduler gets none of these variables."),
         "MS_SCHED_HOST": _("The Scheduler's address"),
         "MS_SCHED_PORT": _("Its port: 2222, or a free one where the network is shared"),
+        "MS_WORKER_IP": _("This instance's own address"),
         "MS_NODE_RANK": _("This Worker's place among the Workers, from 0"),
         "MS_LOCAL_WORKER": _("The processes to start here: one for each accelerator, or 1 with none"),
         "MS_WORKER_NUM": _("The processes of all Workers"),
@@ -39,12 +41,14 @@ class MindSpore(Kind):
     sample_command = "msrun train.py"
     operators = ("ascendjob",)
     default_port = 2222
+    runs_across_pools = True
 
     def counts(self, resolved: ResolvedSpec, task: Task) -> dict[str, int]:
         own = task.roles.get("worker")
         workers = task.instances if own is None or own.instances is None else own.instances
         alone = workers <= 1 and resolved.size(task, "worker").accelerators <= 1
-        return {"scheduler": 0 if alone else 1, "worker": task.instances}
+        schedulers = 0 if alone and not resolved.cross_pool else leaders_in(resolved, task)
+        return {"scheduler": schedulers, "worker": task.instances}
 
     def complete(self, plan: Plan) -> Plan:
         computing = [each for each in plan.instances if each.role == "worker" or each.size.accelerators]
@@ -56,16 +60,20 @@ class MindSpore(Kind):
             files["workers_only.py"] = script("mindspore/workers_only.py")
         return replace(plan, control_files=files)
 
+    def check(self, plan: Plan) -> Iterable[Finding]:
+        if plan.resolved.cross_pool:
+            yield from across.check_vendors(plan)
+            yield from check_same_processes(plan)
+
     def check_new_job(self, plan: Plan) -> Iterable[Finding]:
-        for instance in {each.command: each for each in plan.instances}.values():
-            field = plan.spec.command_field(plan.spec.tasks[0], instance.role)
+        for instance in {(each.pool, each.command): each for each in plan.instances}.values():
+            field = plan.spec.command_field(plan.spec.task_in(instance.pool), instance.role)
             yield from check_start(plan, instance, field)
 
 
 def add_variables(plan: Plan, computing: list[InstancePlan]) -> None:
     ranks = {each.name: rank for rank, each in enumerate(computing)}
     total = sum(each.processes for each in computing)
-    on_ascend = plan.resolved.pools[plan.leader.pool].profile.vendor == "ascend"
     for each in plan.instances:
         host = Address.LEADER if each.rank else Address.OWN
         processes = each.processes if each.name in ranks else computing[0].processes
@@ -85,8 +93,19 @@ def add_variables(plan: Plan, computing: list[InstancePlan]) -> None:
             MS_WORKER_NUM=str(total),
             MS_SERVER_NUM="0",
         )
-        if on_ascend:
+        if plan.resolved.pools[each.pool].profile.vendor == "ascend":
             each.env["NPU_POD"] = "true" if each.size.accelerators else "false"
+
+
+def check_same_processes(plan: Plan) -> Iterator[Finding]:
+    """msrun numbers the ranks as if every Worker had as many as its own. A script may start them itself."""
+    if field := across.field_of_other_size(plan, lambda each: each.processes):
+        commands = {each.command for each in plan.instances}
+        certain = any(found.program == "msrun" for each in commands for found in shell.commands(each))
+        message = gettext(
+            "msrun needs the same number of accelerators in every Worker, and the tasks differ."
+        )
+        yield (error if certain else warning)(field, message)
 
 
 def check_start(plan: Plan, instance: InstancePlan, field: str) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from jobs.runtime import script
 WRAPPER = "wrapper.sh"
 SCRIPTS = (WRAPPER, "stop.sh")
 INSTANCE_VARIABLES = "instances.sh"
+ADDRESSES = "addresses.sh"
 LISTENER = ("sitecustomize.py", "trainshed_listener.py")
 MEMLOCK, INTERFACE = "memlock.sh", "interface.sh"
 
@@ -28,6 +29,8 @@ def control_files(plan: Plan, pool: str) -> dict[str, str]:
         scripts |= {f"python/{name}": script(f"stacks/{name}") for name in LISTENER}
     if plan.resolved.pools[pool].profile.locks_memory:
         scripts[MEMLOCK] = script(f"rdma/{MEMLOCK}")
+    if plan.needs_addresses:
+        scripts[ADDRESSES] = ""  # Until every instance has one.
     if picks_interface(plan, pool):
         scripts[INTERFACE] = script(f"rdma/{INTERFACE}")
     return scripts | plan.control_files | {f"code/{name}": text for name, text in example.items()}

@@ -31,6 +31,7 @@ def instance_to_pod(plan: Plan, instance: InstancePlan) -> Manifest:
 def pod_template(plan: Plan, instance: InstancePlan, variables: Variables) -> Manifest:
     pool, task = plan.resolved.pools[instance.pool], plan.spec.task_in(instance.pool)
     user = 0 if instance.as_root else task.run_as_user
+    domain = f"{object_name(plan, pool.name)}.{pool.service_domain}"
     spec = {
         "restartPolicy": "Never",
         "terminationGracePeriodSeconds": plan.spec.stop_grace_seconds,
@@ -44,7 +45,7 @@ def pod_template(plan: Plan, instance: InstancePlan, variables: Variables) -> Ma
         **filled(
             serviceAccountName=instance.enters and object_name(plan, pool.name),
             imagePullSecrets=[{"name": name} for name in pool.pull_secrets],
-            dnsConfig=plan.short_names and {"searches": [f"{plan.name}.{pool.service_domain}"]},
+            dnsConfig=plan.short_names and {"searches": [domain]},
         ),
         "containers": [container(plan, instance, variables)],
     }

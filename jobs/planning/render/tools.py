@@ -7,10 +7,12 @@ from jobs.planning.render.devices import hiding_variables
 from jobs.planning.render.objects import Manifest, filled, literal
 from jobs.planning.render.resources import init_resources
 from jobs.planning.render.variables import configured
+from jobs.runtime import script
 from pools.snapshot import PoolSnapshot
 
 BUNDLES = "/opt/trainshed/bundles"
 VOLUME = "trainshed-tools"
+PYTHON = "python"  # This bundle is made on delivery, of the tools image's own Python.
 VERSION_VARIABLE = "MA_CUSTOM_TOOL_IMAGE_VERSION"
 
 # An admin's own tools image may lack the bundles: MPI then takes its kubectl, and Slurm comes from the job's.
@@ -70,5 +72,8 @@ def init_container(
 
 
 def tools_container(plan: Plan, instance: InstancePlan) -> Manifest:
-    argv = ["/bin/sh", "-c", DELIVER, "deliver", *plan.tools]
+    if plan.tools == (PYTHON,):
+        argv = ["/bin/sh", "-c", script("lend_python.sh"), "deliver", f"/delivered/{PYTHON}"]
+    else:
+        argv = ["/bin/sh", "-c", DELIVER, "deliver", *plan.tools]
     return init_container(plan, instance, "tools", argv, [{"name": VOLUME, "mountPath": "/delivered"}])

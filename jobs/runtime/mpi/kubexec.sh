@@ -11,6 +11,12 @@ if ! grep -q "^$pod " /etc/mpi/hostfile; then
   exit 1
 fi
 
+# Across pools. The other pool has as long to open its start barrier as it may be out of the console's reach.
+if [ -f /etc/mpi/agent.sh ]; then
+  exec /bin/sh /etc/mpi/agent.sh call "$pod" 300 "until [ -f /run/trainshed/mpi-ready ]; do sleep 1; done
+$*"
+fi
+
 # kubectl exits with 1 when it cannot get through, so the command's own 1 is turned into 2. The folder
 # keeps a second try from starting the ranks twice.
 remote="

@@ -7,6 +7,8 @@ outlast_ranks() {
   exit 143
 }
 
+# First, so that the launcher can tell a worker that is preparing from one that it cannot reach.
+[ ! -f /etc/mpi/agent.sh ] || /bin/sh /etc/mpi/agent.sh serve "$KUBERNETES_POD_NAME" || exit
 if [ -n "${1:-}" ]; then
   "`command -v bash || echo sh`" -c "$1" || exit
 fi

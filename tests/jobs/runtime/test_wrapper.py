@@ -49,6 +49,26 @@ def test_the_command_waits_at_the_gate_for_the_leaders_address(start, tmp_path):
     assert joined == "192.0.2.7\n"
 
 
+def test_the_barrier_holds_until_the_addresses_have_arrived_too(start, tmp_path):
+    (tmp_path / "addresses.sh").touch()
+    (tmp_path / "gate").write_text("192.0.2.7")
+    process = start('echo "$PEERS"', TRAINSHED_GATED="0.05")
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(0.5)
+    (tmp_path / "new").write_text("export PEERS=192.0.2.8\n")
+    (tmp_path / "new").rename(tmp_path / "addresses.sh")
+    assert process.communicate()[0] == "192.0.2.8\n"
+    script, control = '. ./env.sh; echo "$PEERS"', {"TRAINSHED_CONTROL": str(tmp_path)}
+    assert subprocess.check_output(["sh", "-c", script], cwd=tmp_path, env=control) == b"192.0.2.8\n"
+
+
+def test_a_halt_needs_no_addresses(start, tmp_path):
+    (tmp_path / "addresses.sh").touch()
+    (tmp_path / "gate").write_text("halt")
+    process = start("echo ran", TRAINSHED_GATED="1")
+    assert (process.communicate()[0], process.returncode) == ("", 143)
+
+
 def test_a_stop_at_the_gate_runs_nothing_whichever_step_it_interrupts(start, tmp_path):
     for microseconds in range(0, 3000, 50):
         (tmp_path / "pipe").unlink(missing_ok=True)

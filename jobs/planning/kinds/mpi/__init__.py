@@ -1,4 +1,7 @@
-"""Open MPI: the launcher runs mpirun, which starts ranks in the workers through the Kubernetes API."""
+"""Open MPI: the launcher runs mpirun, which starts ranks in the workers through the Kubernetes API.
+
+Across pools, an agent in each worker takes the API's place.
+"""
 
 import shlex
 from collections.abc import Iterable, Iterator
@@ -9,8 +12,8 @@ from django.utils.translation import gettext_lazy as _
 
 from core.languages import gettext
 from jobs.planning.findings import Finding, warning
-from jobs.planning.kinds.base import Kind, ReplicaRole, Suggestion, check_preparation
-from jobs.planning.kinds.mpi import mpirun
+from jobs.planning.kinds.base import Kind, ReplicaRole, Suggestion, check_preparation, leaders_in
+from jobs.planning.kinds.mpi import agent, mpirun
 from jobs.planning.plan import Address, InstancePlan, MountedFile, Plan, ResolvedSpec, Variables
 from jobs.planning.spec import Task
 from jobs.runtime import script
@@ -38,6 +41,7 @@ class Mpi(Kind):
         "PRTE_MCA_*": _("The same, for Open MPI 5"),
         "MASTER_ADDR": _("Rank 0's address, for programs that also use torch.distributed"),
         "MASTER_PORT": _("Its port: 29500, or a free one where the network is shared"),
+        agent.SUBNET: _("Across pools: the narrowest network that holds every instance's address"),
     }
     notes = _(
         "Only Open MPI (4 or 5) is supported. The image needs neither sshd nor kubectl. The command runs in "
@@ -47,20 +51,28 @@ class Mpi(Kind):
     sample_command = "mpirun python3 train.py"
     options = ("slots", "launcher_slots")
     runs_locally = False
+    runs_across_pools = True
     relays_output = True
 
     def counts(self, resolved: ResolvedSpec, task: Task) -> dict[str, int]:
-        return {"launcher": 1, "worker": task.instances - 1}
+        launchers = leaders_in(resolved, task)
+        return {"launcher": launchers, "worker": task.instances - launchers}
+
+    def port_count(self, plan: Plan) -> int:
+        return agent.port_count(plan) if plan.resolved.cross_pool else 1
 
     def environment(self, plan: Plan, instance: InstancePlan) -> Variables:
         # Workers need the agent too: their daemon looks for it, and dies without a word if it is missing.
         variables: Variables = {
-            # That of rank 0.
-            "MASTER_ADDR": Address.LEADER if launcher_slots(plan) else plan.instances[1].name,
             "MASTER_PORT": str(plan.port),
             "OMPI_MCA_plm_rsh_agent": AGENT,
             "PRTE_MCA_plm_ssh_agent": AGENT,
         }
+        # That of rank 0. Across pools, a worker's comes with the address script.
+        if launcher_slots(plan):
+            variables = {"MASTER_ADDR": Address.LEADER} | variables
+        elif not plan.resolved.cross_pool:
+            variables = {"MASTER_ADDR": plan.instances[1].name} | variables
         if not instance.leader:
             return variables
         variables["SHELL"] = "/bin/sh"  # mpirun warns if the run user has no account that names one.
@@ -79,14 +91,17 @@ class Mpi(Kind):
 
     def complete(self, plan: Plan) -> Plan:
         launcher, *workers = plan.instances
-        preparation = plan.spec.tasks[0].own_command("worker")
-        waiting = shlex.join(["exec", "/bin/sh", WORKER, *filter(None, [preparation])])
+        waiting = {
+            task.pool: shlex.join(["exec", "/bin/sh", WORKER, *filter(None, [task.own_command("worker")])])
+            for task in plan.spec.tasks
+        }
+        enters = () if plan.resolved.cross_pool else tuple(each.name for each in workers)
         hosts, command = slots_by_host(plan).items(), mpirun.for_any_version(launcher.command)
-        return replace(
+        plan = replace(
             plan,
             instances=[
-                replace(launcher, command=command, enters=tuple(each.name for each in workers)),
-                *(replace(each, command=waiting) for each in workers),
+                replace(launcher, command=command, enters=enters),
+                *(replace(each, command=waiting[each.pool]) for each in workers),
             ],
             files=(
                 MountedFile(HOSTFILE, "".join(f"{name} slots={count}\n" for name, count in hosts)),
@@ -98,6 +113,11 @@ class Mpi(Kind):
             tools=("mpi",) if workers else (),
             short_names=bool(workers),
         )
+        return agent.add_to(plan) if plan.resolved.cross_pool else plan
+
+    def address_script(self, plan: Plan, addresses: list[str]) -> str:
+        rank_0 = addresses[0 if launcher_slots(plan) else 1]
+        return agent.address_script(plan, addresses, rank_0)
 
     def without_console(self, plan: Plan) -> Plan:
         launcher, *workers = plan.instances
@@ -107,8 +127,14 @@ class Mpi(Kind):
 
     def suggestions(self, plan: Plan) -> list[Suggestion]:
         cards = sum(each.size.accelerators for each in plan.instances)
-        variables = mpirun.nccl_variables(plan.resolved.pools[plan.leader.pool].profile, cards)
-        line = mpirun.recommended(plan.leader.command, len(plan.instances), total_slots(plan), variables)
+        first, *others = (mpirun.nccl_variables(each.profile, cards) for each in plan.resolved.pools.values())
+        # -x gives a value to every rank, so one pool's would replace another's.
+        variables = {
+            name: value for name, value in first.items() if all(o.get(name) == value for o in others)
+        }
+        more = [agent.CHOOSE_INTERFACE] if agent.must_choose_interface(plan) else []
+        count = len(plan.instances)
+        line = mpirun.recommended(plan.leader.command, count, total_slots(plan), variables, more)
         return [Suggestion(_("The recommended mpirun line for this pool and size"), line, is_command=True)]
 
     def check(self, plan: Plan) -> Iterable[Finding]:
@@ -123,6 +149,8 @@ class Mpi(Kind):
             message = gettext("Without mpirun, only the Launcher runs this. Use the recommended line.")
             yield warning(field, message)
         yield from check_preparation(plan, "worker")
+        if plan.resolved.cross_pool:
+            yield from agent.check(plan)
 
 
 def slots(plan: Plan, instance: InstancePlan) -> int:
@@ -138,12 +166,16 @@ def launcher_slots(plan: Plan) -> int:
     worker = plan.instances[1]
     # Rank 0 would have no device, so such a launcher gets no slots if -np can do without them.
     if worker.size.accelerators and not launcher.size.accelerators:
-        of_workers = slots(plan, worker) * (len(plan.instances) - 1)
+        of_workers = sum(slots(plan, group[-1]) * workers_among(group) for group in plan.by_pool.values())
         task = plan.spec.tasks[0]
         call = next(mpirun.calls(task.own_command("launcher") or task.command), None)
         if call is None or (call.processes or 0) <= of_workers:
             return 0
     return slots(plan, launcher)
+
+
+def workers_among(instances: list[InstancePlan]) -> int:
+    return len(instances) - instances[0].leader
 
 
 def slots_by_host(plan: Plan) -> dict[str, int]:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -117,7 +117,9 @@ def nccl_variables(profile: ProfileSettings, cards: int) -> dict[str, str]:
     return {name: profile.env.get(name, value) for name, value in usual.items()}
 
 
-def recommended(command: str, instances: int, slots: int, variables: dict[str, str]) -> str:
+def recommended(
+    command: str, instances: int, slots: int, variables: dict[str, str], more: Sequence[str] = ()
+) -> str:
     """Return the command with its first mpirun call made right. Its program and the rest stay."""
     plain = PLAIN_PROGRAM.match(command) and not re.search(r"[\n;&|()]", command)
     call = next(
@@ -128,7 +130,7 @@ def recommended(command: str, instances: int, slots: int, variables: dict[str, s
     ours = {*required, *exports, *PROCESS_COUNT}
     if ROCE.keys().isdisjoint(variables):
         ours.update(ROCE_ONLY)
-    further = [text for name, text in call.options.items() if name not in ours]
+    further = [text for name, text in call.options.items() if name not in ours] + list(more)
     flags, nccl = list(required.values()), list(exports.values())
     groups = [[call.launcher, *flags[:3]], flags[3:5], flags[5:7], flags[7:], nccl[:3], nccl[3:], further]
     line = " \\\n  ".join([*(" ".join(group) for group in groups if group), f"-np {slots}", call.program])

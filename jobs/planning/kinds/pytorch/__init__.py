@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from core.languages import gettext
 from jobs.planning import shell
 from jobs.planning.findings import Finding, warning
-from jobs.planning.kinds.base import Kind, ReplicaRole, Suggestion
+from jobs.planning.kinds.base import Kind, ReplicaRole, Suggestion, leaders_in
 from jobs.planning.kinds.pytorch import launchers
 from jobs.planning.kinds.stand_ins import stand_ins
 from jobs.planning.plan import Address, InstancePlan, Plan, ResolvedSpec, Variables
@@ -39,7 +39,7 @@ class PyTorch(Kind):
     runs_across_pools = True
 
     def counts(self, resolved: ResolvedSpec, task: Task) -> dict[str, int]:
-        masters = 1 if task is resolved.spec.tasks[0] else 0
+        masters = leaders_in(resolved, task)
         return {"master": masters, "worker": task.instances - masters}
 
     def environment(self, plan: Plan, instance: InstancePlan) -> Variables:

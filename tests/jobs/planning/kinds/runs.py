@@ -24,3 +24,9 @@ def output_of(console, job_id, state="succeeded"):
 
 def instances_of(console, job_id):
     return console.api.get(f"jobs/{job_id}/instances/").raise_for_status().json()["results"]
+
+
+def across(spec, federation, **task):
+    """The spec with a second task, like its first but of one instance, in the federation's second pool."""
+    second = spec["tasks"][0] | {"pool": federation["pools"][1], "instances": 1} | task
+    return spec | {"federation": federation["name"], "tasks": [spec["tasks"][0], second]}

@@ -418,6 +418,16 @@ class Why(StrEnum):
     SEGFAULT = "segfault", _("%(who)s crashed with a segmentation fault."), Category.PROGRAM
     CRASH = "crash", _("%(who)s crashed with %(detail)s."), Category.PROGRAM
     NOT_OPEN_MPI = "not_open_mpi", _("The image's MPI is not Open MPI."), Category.PROGRAM
+    NO_MPI_DAEMON = (
+        "no_mpi_daemon",
+        _("The Launcher could not start Open MPI in a Worker: %(detail)s"),
+        Category.PROGRAM,
+    )
+    WORKER_UNREACHABLE = (
+        "worker_unreachable",
+        _("The Launcher could not reach a Worker: %(detail)s"),
+        Category.CLUSTER,
+    )
     NAN_LOSS = "nan_loss", _("%(who)s ended when its loss became NaN."), Category.PROGRAM
     LINE_ENDINGS = "line_endings", _("%(who)s ran a script that has Windows line endings."), Category.PROGRAM
     ARGUMENTS = "arguments", _("%(who)s did not accept its arguments: %(detail)s"), Category.PROGRAM
@@ -432,6 +442,11 @@ class Why(StrEnum):
     )
     NETWORK = "network", _("%(who)s met a network fault: %(detail)s"), Category.CLUSTER
     RENDEZVOUS = "rendezvous", _("%(who)s waited in vain for other processes to join."), Category.PROGRAM
+    NOT_ASSEMBLED = (
+        "not_assembled",
+        _("%(who)s gave up waiting for the job's other instances."),
+        Category.PROGRAM,
+    )
     COMMUNICATION = (
         "communication",
         _("%(who)s could not communicate with another process, and it is not known why: %(detail)s"),

@@ -180,6 +180,16 @@ CAUSES = [
         signs=(r"^\[mpiexec@\S+", r"hydu_\w+", "hydra_pmi_proxy", "hydra_bstrap_proxy"),
     ),
     Cause(
+        Why.WORKER_UNREACHABLE,
+        _("Ask a site admin to test the federation's connectivity. Firewalls must let all ports through."),
+        signs=("mpi agent: cannot reach",),
+    ),
+    Cause(
+        Why.NO_MPI_DAEMON,
+        _("Give every task an image with the same Open MPI, at the same path."),
+        signs=("(?:orted|prted): (?:command )?not found", "unable to reliably start one or more daemons"),
+    ),
+    Cause(
         Why.NAN_LOSS,
         ON_NAN,
         signs=(
@@ -247,6 +257,15 @@ CAUSES = [
             "rendezvoustimeouterror", "timed out.*waiting for clients", "client socket has timed out",
             "timed out initializing process group", "diststoreerror.*timeout", "ei0006",
         ),
+        secondary=True,
+    ),
+    Cause(
+        Why.NOT_ASSEMBLED,
+        _(
+            "Start as many processes as TF_CONFIG or MS_WORKER_NUM says, with the given addresses. "
+            "Across pools, ask a site admin to test the federation's connectivity."
+        ),
+        signs=("failed to initialize distributed job cluster", "coordinationservice/registertask"),
         secondary=True,
     ),
     Cause(

@@ -18,6 +18,8 @@ _NATIVE = re.compile(
     r" +what\(\): |F\d{4} [\d:.]+ |.{0,120}(?:Watchdog caught collective operation timeout"
     r"|watchdog thread terminated with exception)"
 )
+# mpirun gives up on these, with a list of guesses.
+_NO_MPI_DAEMON = re.compile(r"MPI agent: cannot |\S*sh: .{0,200}(?:orted|prted): (?:command )?not found")
 _OUTERMOST_FRAME = re.compile(r"\bin (?:<module>|_run_module_as_main)")
 _HARMLESS = re.compile(
     r"Exception (?:ignored|in thread)|Error in atexit|--- Logging error|Error in sys\.exce"
@@ -88,7 +90,7 @@ def _each_error(lines: list[Printed]) -> Iterator[Error]:
             started.append(index)
         elif started and _RAISED.match(text):
             yield _exception(lines, started.pop(), index)
-        elif _NATIVE.match(text):
+        elif _NATIVE.match(text) or _NO_MPI_DAEMON.match(text):
             yield Error(index, index, Fatality.CERTAIN)
         elif _NAMED_ERROR.match(text):  # A syntax error, or one whose traceback is not in these lines.
             harmless = is_launchers_exception(lines, index, index)

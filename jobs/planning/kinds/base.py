@@ -61,6 +61,7 @@ class Kind:
     roles: tuple[ReplicaRole, ...]
     variables: dict[str, "StrOrPromise"] = {}  # What the wizard lists beside the command.
     notes: "StrOrPromise" = ""  # HTML that the wizard shows under the command.
+    later_task_note: "StrOrPromise" = ""  # What it shows there in the other tasks of a cross-pool job.
     sample_command = "python3 train.py"
     default_command = ""  # What the wizard fills in.
     options: tuple[str, ...] = ()  # Fields of the spec that only this kind reads.

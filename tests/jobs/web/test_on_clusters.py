@@ -105,3 +105,26 @@ def test_the_check_ups_test_job_lists_the_pools_storage(console, pool_a, node_di
     job_id = started.headers["Location"].split("/")[-2]
     console.wait(job_id, "succeeded")
     assert console.final_logs(job_id).endswith("/mnt/disk:\nweights.bin\nThe pool works.\n")
+
+
+@pytest.mark.slow
+def test_the_mpi_example_is_spread_over_two_clusters(console, page, federation):
+    first_pool, second_pool = federation["pools"]
+    page.goto("/jobs/new/?example=mpi-allreduce")
+    page.get_by_label("Pool", exact=True).select_option(first_pool)
+    expect(page.locator("#summary")).to_contain_text(first_pool)
+    page.get_by_label("Cross-pool training").check()
+    expect(page.get_by_label("Federation", exact=True)).to_have_value(federation["name"])
+    expect(page.locator(".given-variables")).to_contain_text("$TRAINSHED_SUBNET")
+    fill_size(page.locator(".task"), 2)
+    page.get_by_label("Image", exact=True).fill("lab/hpc:1")
+    press(page, "Add a task in another pool")
+    second = page.get_by_role("region", name="Task 2")
+    expect(second).to_contain_text("This task has only Workers")
+    fill_size(second, 1)
+    expect(page.locator("#summary")).to_contain_text(second_pool)
+    job_id = review_and_submit(page, "launcher", "worker-0", "worker-1")
+
+    expect(page.locator("#status .lamp")).to_have_text(re.compile("Succeeded|Failed"), timeout=TRAINING_MS)
+    assert "all-reduce of 1..3 gives 6" in console.final_logs(job_id)
+    expect(page.locator("#instances tbody tr")).to_contain_text([first_pool, first_pool, second_pool])

@@ -48,6 +48,10 @@ class Mpi(Kind):
         "the Launcher once every Worker is up, and must call <code>mpirun</code>. A Worker's own command, if"
         " you give it one, prepares it first."
     )
+    later_task_note = _(
+        "This task has only Workers, which do not run this command: the first task's mpirun starts every "
+        "rank. They need the same Open MPI and the same code."
+    )
     sample_command = "mpirun python3 train.py"
     options = ("slots", "launcher_slots")
     runs_locally = False

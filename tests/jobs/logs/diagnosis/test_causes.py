@@ -65,6 +65,17 @@ SAMPLES = [
     ("permission", "bash: line 1: ./start_train.sh: Permission denied\n"),
     ("permission", raised("PermissionError: [Errno 13] Permission denied: '/workspace'")),
     ("not_open_mpi", "[mpiexec@launcher] match_arg (arg.c:163): unrecognized argument allow-run-as-root\n"),
+    ("no_mpi_daemon", "/bin/sh: orted: not found\n"),
+    ("worker_unreachable", "MPI agent: cannot reach run-worker-0 at 10.2.0.9, port 29501: timed out\n"),
+    ("not_assembled", raised("RuntimeError: Failed to initialize distributed job cluster because some")),
+    (
+        "not_assembled",
+        raised(
+            "tensorflow.python.framework.errors_impl.DeadlineExceededError: Deadline Exceeded\n"
+            "Additional GRPC error information from remote target /job:chief/replica:0/task:0 while calling "
+            "/tensorflow.CoordinationService/RegisterTask:"
+        ),
+    ),
     ("nan_loss", "step 41 loss=0.9\nstep 42 loss=NaN\n"),
     ("nan_loss", raised("FloatingPointError: Loss is nan, stopping")),
     ("rendezvous", raised("torch.distributed.elastic.rendezvous.api.RendezvousTimeoutError")),

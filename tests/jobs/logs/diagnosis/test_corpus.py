@@ -44,6 +44,21 @@ def test_what_a_program_survived_is_never_the_cause(name):
     assert diagnose(replay(ended + 2, [[1, ended + 1, False]], lines + own)).detail == "KeyError: 'label'"
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("/bin/sh: 2: /opt/conda/bin/prted: not found", "no_mpi_daemon"),
+        ("MPI agent: cannot reach run-worker-0 at 10.2.0.9, port 29501: timed out", "worker_unreachable"),
+        ("MPI agent: cannot listen on port 29501: Address already in use", "port_taken"),
+    ],
+)
+def test_why_an_mpi_daemon_did_not_start_counts_for_more_than_mpiruns_guesses(line, cause):
+    box = ["-" * 74, "ORTE was unable to reliably start one or more daemons.", "-" * 74]
+    for texts in ([line], [line, *box]):
+        found = diagnose(replay(1, [[255, 1, False]], [[0.5, 0, f"{text}\n"] for text in texts]))
+        assert (found.cause.code, found.detail) == (cause, line)
+
+
 def test_any_mixture_of_real_lines_gets_a_diagnosis():
     random = Random(0)
     logs = [[text for _at, _rank, text in recording(name)["lines"]] for name in FAILURES]

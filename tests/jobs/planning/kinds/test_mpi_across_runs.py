@@ -58,15 +58,12 @@ def test_each_task_prepares_its_workers_and_rank_0_may_be_one_of_them(console, p
     def preparing(note):
         return {"roles": {"worker": {"command": f"sleep 3; echo {note} >/tmp/note"}}}
 
-    rank = 'echo "rank $OMPI_COMM_WORLD_RANK has `cat /tmp/note`, $OWN and $MASTER_ADDR"'
+    rank = 'echo "rank $OMPI_COMM_WORLD_RANK has `cat /tmp/note`, $OWN and $MASTER_ADDR at `hostname -i`"'
     spec = job("mpi", pool_a, f"mpirun --bind-to none sh -c '{rank}'", preparing("east"), launcher_slots=0)
     spec = across(spec | {"env": {"OWN": "shared"}}, federation, env={"OWN": "its own"}, **preparing("west"))
-    job_id = console.submit(spec)
-    output, address = output_of(console, job_id), instances_of(console, job_id)[1]["address"]
-    assert sorted(re.findall(r"rank \d has .*", output)) == [
-        f"rank 0 has east, shared and {address}",
-        f"rank 1 has west, its own and {address}",
-    ]
+    first, second = sorted(re.findall(r"(rank \d has .*) at (.*)", output_of(console, console.submit(spec))))
+    assert first[0] == f"rank 0 has east, shared and {first[1]}"
+    assert second[0] == f"rank 1 has west, its own and {first[1]}"
 
 
 @pytest.mark.slow
@@ -119,3 +116,21 @@ def test_a_lost_worker_in_b_is_named(console, pool_a, cluster_b, federation, ass
     console.wait(job_id, "failed")
     assert_nothing_left(job_id)
     assert worker in console.job(job_id)["reason"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("image", IMAGES)
+def test_a_worker_that_mpirun_cannot_start_in_is_explained(console, pool_a, federation, image):
+    def submit(command, **second):
+        spec = job("mpi", pool_a, command, {"image": image, "instances": 1})
+        return console.submit(across(spec, federation, **second))
+
+    jobs = {
+        "could not start Open MPI in a Worker: .*ted: not found": submit(
+            "mpirun true", image="lab/busybox:1"
+        ),
+        "could not reach a Worker: .*-worker-0 at": submit("TRAINSHED_JOB_KEY=another mpirun true"),
+    }
+    for reason, job_id in jobs.items():
+        console.wait(job_id, "failed")
+        eventually(lambda reason=reason, job_id=job_id: re.search(reason, console.job(job_id)["reason"]))

@@ -132,7 +132,8 @@ def _preempt_for(preemptions: list[Preemption], job: Job) -> None:
 
 def _start(job: Job, start: Start, queue: Queue) -> Reason | None:
     """Admit the job in all of its pools, or return why it waits. Raises `Invalid` if it is ruled out."""
-    request, demands, prepared = start.request, start.request.shape.demands, prepare_attempt(job)
+    request, demands = start.request, start.request.shape.demands
+    prepared = prepare_attempt(job, request.shape.instances)
     plan, port_count = prepared.plan, max(demand.ports for demand in demands.values())
     port = queue.allocator.free_port(plan, port_count) if port_count else None
     if port_count and port is None:

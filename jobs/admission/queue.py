@@ -15,7 +15,7 @@ from jobs.admission.scheduler import Request, Shape, Snapshot, Terms, Turn
 from jobs.models import HELD, Job, State, Why, because
 from jobs.nodes.faults import avoided_by_owners
 from jobs.planning import JobSpec, Plan, ResolvedSpec, make_plan, require
-from jobs.planning.demands import plan_to_demands
+from jobs.planning.demands import plan_to_demands, smallest
 from jobs.submission.preflight.targets import check_names
 from jobs.submission.resolve import federation_network, snapshot_with_nodes
 from pools.models import Allocation, Pool
@@ -23,7 +23,7 @@ from pools.snapshot import PoolSnapshot
 
 # Only these bear on a request, so the thousand jobs of a sweep are planned once.
 JOB_FIELDS = (
-    *("kind", "federation", "one_per_node", "slots"),
+    *("kind", "federation", "one_per_node", "slots", "min_instances"),
     *("preemptible", "time_limit_seconds", "stop_grace_seconds", "retention"),
 )
 TASK_FIELDS = ("pool", "instances", "flavor", "resources", "roles")
@@ -58,7 +58,7 @@ class Queue:
             job=plan.resolved.job_id,
             workspace=workspace,
             owner=owner,
-            shape=Shape(plan_to_demands(plan)),
+            shape=Shape(plan_to_demands(smallest(plan))),
             priority=plan.spec.priority,
             since=timezone.now().timestamp(),
             terms=terms_of(plan),
@@ -83,7 +83,10 @@ def load_queue(with_history: bool = False) -> Queue:
 
 def terms_of(plan: Plan) -> Terms:
     retention = min(plan.retention_seconds(pool) for pool in plan.resolved.pools)
-    return Terms(plan.spec.preemptible, plan.time_limit_seconds, plan.spec.stop_grace_seconds, retention)
+    terms = Terms(plan.spec.preemptible, plan.time_limit_seconds, plan.spec.stop_grace_seconds, retention)
+    if least := plan.spec.min_instances:
+        return terms._replace(least_instances=least, most_instances=len(plan.instances))
+    return terms
 
 
 class Requests:
@@ -109,7 +112,11 @@ class Requests:
             d.ports for d in demands.values()
         ):
             held_back = because(Why.PORT_IN_USE, port=port)
-        past_runs = self._queue.past_runs
+        if job.reason_code in (Why.QUOTA_FULL, Why.QUEUED) and "pool" in job.reason_args:
+            # A namespace's quota has turned it away, and the dry run has found room only for its least.
+            terms = terms._replace(most_instances=terms.least_instances)
+        # How long an elastic job takes depends on a size that is not known yet.
+        past_runs = {} if terms.least_instances else self._queue.past_runs
         like = past_runs and history.likeness(*(getattr(job, name) for name in history.LIKENESS_FIELDS))
         return Request(
             job=job.pk,
@@ -146,7 +153,7 @@ class Requests:
         )
         require(check_names(resolved))
         plan = make_plan(resolved)
-        return self._shared(Shape(plan_to_demands(plan))), terms_of(plan)
+        return self._shared(Shape(plan_to_demands(smallest(plan)))), terms_of(plan)
 
     def _shared(self, shape: Shape) -> Shape:
         demands = {pool: each.model_dump_json() for pool, each in shape.demands.items()}

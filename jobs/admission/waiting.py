@@ -90,7 +90,7 @@ def variations(job: Job, user: User, plan: Plan) -> Iterator[tuple[str, dict[str
     unsized = {name: value for name, value in task.items() if name != "flavor"}
     total = size.accelerators * count
     for cards in [*range(size.accelerators - 1, 0, -1), size.accelerators * 2]:
-        if cards and total % cards == 0 and not task.get("roles"):
+        if cards and total % cards == 0 and not (task.get("roles") or plan.spec.min_instances):
             label = f"{total // cards} × {describe(Size(accelerators=cards), pool.profile.unit)}"
             yield label, unsized | {"instances": total // cards, "resources": resources(scaled(size, cards))}
     for other in pools_for(user, job.workspace).exclude(name=pool.name):

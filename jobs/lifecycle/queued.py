@@ -13,6 +13,7 @@ from jobs.lifecycle.unit_of_work import UnitOfWork
 from jobs.models import HELD, Attempt, EventType, Instance, Job, Phase, Reason, State, Why, because
 from jobs.models.work_queue import enqueue_admission
 from jobs.planning import Invalid, ResolvedSpec, make_plan
+from jobs.planning.demands import smallest
 from jobs.submission.preflight import prepare_attempt, quota
 from pools.kube import KubeClient, Unreachable
 from pools.models import Pool
@@ -78,6 +79,8 @@ def _start(job: Job, attempt: Attempt, now: datetime, work: UnitOfWork) -> None:
     job.state = attempt.state = State.STARTING
     job.why = attempt.why = because(Why.ADMITTED)
     _leave_queue(job)
+    if plan.spec.min_instances and job.instance_count < job.most_instances:
+        work.note(because(Why.FEWER_INSTANCES, count=job.instance_count, most=job.most_instances))
     _note_moved_outputs(job, attempt, plan.resolved, work)
     work.also(lambda: Instance.objects.bulk_create(instances))
     work.also(lambda: broadcast_pools(job.pools.all()))
@@ -118,7 +121,7 @@ def _quota_refusal(job: Job, pool_name: str) -> tuple[str, str]:
     # A dry run spares a long wait more attempts. Admission reports any other obstacle.
     for pool in Pool.objects.filter(name=pool_name, reachable=True):
         with suppress(Unreachable, Invalid):
-            plan = prepare_attempt(job).plan
+            plan = smallest(prepare_attempt(job).plan)
             namespace = plan.resolved.pools[pool.name].namespace
             cluster = KubeClient(pool, TIMEOUT_SECONDS, namespace=namespace)
             return namespace, quota.refusal_of_whole_task(plan, pool.name, cluster)

@@ -4,11 +4,12 @@ from datetime import datetime, timedelta
 
 from jobs.lifecycle.unit_of_work import UnitOfWork
 from jobs.models import Attempt, Category, Job, Reason, State, Why, because
-from jobs.models.why import RETRYABLE
+from jobs.models.why import INFRASTRUCTURE, RETRYABLE
 from jobs.planning import JobSpec
 
 LONGEST_BACKOFF_SECONDS = 3600
 MOST_FAILED_NODE_TESTS = 3
+ELASTIC_RESTARTS = 3
 FIRST_QUOTA_PAUSE_SECONDS, LONGEST_QUOTA_PAUSE_SECONDS = 5, 300
 
 
@@ -20,6 +21,8 @@ def may_retry(spec: JobSpec, why: Reason, failures: int) -> bool:
         return failures <= MOST_FAILED_NODE_TESTS
     if why.code == Why.HUNG:  # Asking for a restart allows one, whatever the limit.
         return failures <= max(spec.retries.limit, 1)
+    if spec.min_instances and why.category in INFRASTRUCTURE:  # To outlast a loss is what it is elastic for.
+        return failures <= max(spec.retries.limit, ELASTIC_RESTARTS)
     return why.category in RETRYABLE and failures <= spec.retries.limit
 
 

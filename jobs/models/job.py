@@ -115,6 +115,11 @@ class Job(Explained, Leased):
         return self.requeued_at or self.created_at
 
     @property
+    def most_instances(self) -> int:
+        """Of any attempt. Those of an elastic job differ."""
+        return self.spec["tasks"][0]["instances"] if "min_instances" in self.spec else self.instance_count
+
+    @property
     def finished(self) -> bool:
         return self.state in FINAL_STATES
 

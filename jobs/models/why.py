@@ -64,6 +64,10 @@ class Why(StrEnum):
         ),
         Category.WARNING,
     )
+    FEWER_INSTANCES = (
+        "fewer_instances",
+        _("This attempt has %(count)s of at most %(most)s instances, since no more were available."),
+    )
     ADMITTED = "admitted", _("Admitted. Its instances are being created.")
     STARTING = "starting", _("Starting: %(ready)s of %(total)s instances are up."), Category.PROGRESS
     IN_CLUSTER_QUEUE = "in_cluster_queue", _("Waiting in the queue of pool %(pool)s. %(message)s")

@@ -3,13 +3,22 @@
 from collections import Counter
 from functools import reduce
 
-from jobs.planning.kinds import KINDS
+from jobs.planning.kinds import KINDS, make_plan
 from jobs.planning.plan import Plan
 from pools.capacity.demand import Demand, Group
 from pools.capacity.packing import requests_of
 from pools.quota import Charge
 from pools.sizes import Size
 from pools.snapshot import DefaultLimits
+
+
+def smallest(plan: Plan) -> Plan:
+    """Return the least with which a job can start, which is all of it unless it is elastic."""
+    if not plan.spec.min_instances:
+        return plan
+    return make_plan(
+        plan.resolved.model_copy(update={"spec": plan.spec.with_instances(plan.spec.min_instances)})
+    )
 
 
 def plan_to_demands(plan: Plan) -> dict[str, Demand]:

@@ -80,10 +80,10 @@ class LogQuery(serializers.Serializer):
             if not (match := re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", item)):
                 raise serializers.ValidationError(_("Give ranks as numbers or ranges, such as 0-3,7."))
             low, high = sorted((int(match[1]), int(match[2] or match[1])))
-            if high >= self.job.instance_count:
+            if high >= self.job.most_instances:
                 message = _("There is no rank %(rank)d: this job's last is %(last)d.")
                 raise serializers.ValidationError(
-                    message % {"rank": high, "last": self.job.instance_count - 1}
+                    message % {"rank": high, "last": self.job.most_instances - 1}
                 )
             ranks.update(range(low, high + 1))
         return frozenset(ranks) or None

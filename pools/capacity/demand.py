@@ -52,6 +52,12 @@ class Demand(BaseModel):
             count -= group.count
         return self.model_copy(update={"groups": groups})
 
+    def resized(self, count: int) -> "Demand":
+        """Return the demand of so many instances, where all are alike."""
+        groups = [replace(group, count=count) for group in self.groups]
+        charge = Charge(*(amount * count // (self.count or count) for amount in self.charged))
+        return self.model_copy(update={"groups": groups, "charge": charge})
+
     def only(self, resource: str) -> "Demand":
         """Return the same instances, as if they needed a pod slot and no other resource."""
         groups = [

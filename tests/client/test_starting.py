@@ -38,6 +38,11 @@ def test_run_passes_arguments_as_they_are_and_sends_only_changed_code(trainshed,
     assert trainshed(*arguments, exits=1).stdout == "changed\n"
 
 
+def test_run_starts_an_elastic_job(trainshed, client):
+    job_id = trainshed(*RUN, "-n2", "--min-instances=1", "--detach", "true").stdout.strip()
+    assert client.job(job_id).data["spec"]["min_instances"] == 1
+
+
 def test_a_clone_keeps_the_secrets_and_takes_the_changes(trainshed, client, monkeypatch):
     monkeypatch.setenv("HUB_TOKEN", "0123456789ab")
     options = ["--secret=HUB_TOKEN", "-p", "LR=0.10", "-l", "Data=V2", "--detach"]

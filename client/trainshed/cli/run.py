@@ -25,6 +25,9 @@ LAUNCHER = re.compile(r"\b(torchrun|accelerate +launch|deepspeed|torch\.distribu
 @click.option("--workspace", help="Needed if you have several.")
 @click.option("--kind", help="Default: pytorch for several instances or one of its launchers, else single.")
 @click.option("-n", "--instances", type=click.IntRange(1), default=1)
+@click.option(
+    "--min-instances", type=click.IntRange(1), help="PyTorch: start with so few, if no more are free."
+)
 @click.option("--flavor", help="One of the pool's sizes.")
 @click.option("--accelerators", "--gpus", type=click.IntRange(0), help="For each instance.")
 @click.option("--cpu", help="For each instance.")
@@ -67,6 +70,7 @@ def run(command: tuple[str, ...], detach: bool, options: Options, **given: Any) 
         "workspace": given["workspace"] or "",
         "env": dict(pair(each, "--env") for each in given["env"]),
         "secret_env": {name: _secret(name) for name in given["secrets"]},
+        "min_instances": given["min_instances"],
         "tasks": [task],
     }
     start(client, spec, options, follow=not (detach or options.dry_run))

@@ -10,6 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from jobs.admission.scheduler.decisions import Decisions
+from jobs.admission.scheduler.elastic import shrunk
 from jobs.admission.scheduler.fit import Capacity
 from jobs.admission.scheduler.order import use_after
 from jobs.admission.scheduler.schedule import schedule
@@ -80,7 +81,7 @@ class Future:
             self.ends[leaving := replace(victim, leaving=True, gone_by=gone_by)] = gone_by
             if not victim.retained:
                 takers = request.preempted_by | {taker.job}
-                self.returning[leaving] = replace(request, turn=Turn.USUAL, preempted_by=takers)
+                self.returning[leaving] = replace(shrunk(request), turn=Turn.USUAL, preempted_by=takers)
         return len(decisions.waits) < len(snapshot.waiting) - len(decisions.starts)
 
     def advance(self) -> bool:

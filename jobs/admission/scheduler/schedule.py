@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from jobs.admission.scheduler.backfill import Reservations
 from jobs.admission.scheduler.clearing import Clearing, clear
 from jobs.admission.scheduler.decisions import Decisions, Preemption, Reservation, Start
+from jobs.admission.scheduler.elastic import grow
 from jobs.admission.scheduler.fit import Capacity, Part, parts_of_limits
 from jobs.admission.scheduler.namespaces import NamespaceQuotas
 from jobs.admission.scheduler.order import fair_order
@@ -76,7 +77,7 @@ class Pass:
             if isinstance(found, Start) and self._reserve_ahead_of(request):
                 found = self._find_room(request)
             if isinstance(found, Start):
-                return self._start(found, standing)
+                return self._start(grow(found, self.capacity.quotas, self._find_room), standing)
             if self._preempt(request, standing):
                 return because(Why.PREEMPTING)
             self._wait(request, standing)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -46,14 +46,24 @@ class Shape:
     def size(self) -> float:
         return sum(self.use_rates.values())
 
+    @cached_property
+    def instances(self) -> int:
+        return sum(demand.count for demand in self.demands.values())
+
+    def resized(self, instances: int) -> "Shape":
+        """Return an elastic job's shape at another size. Such a job has one pool."""
+        return replace(self, demands={pool: each.resized(instances) for pool, each in self.demands.items()})
+
 
 class Terms(NamedTuple):
-    """How long a job may keep its resources."""
+    """How long a job may keep its resources, and how much it may have if it is elastic."""
 
     preemptible: bool = False
     time_limit: int | None = None
     grace: int = 0
     retention: int = 0
+    least_instances: int = 0
+    most_instances: int = 0
 
     @property
     def longest_stay(self) -> float:
@@ -73,7 +83,7 @@ class Request:
     job: str
     workspace: int
     owner: int
-    shape: Shape
+    shape: Shape  # While an elastic job waits, its smallest.
     priority: int = 0
     since: float = 0
     terms: Terms = field(default_factory=Terms)

@@ -174,6 +174,9 @@ class JobSpec(Part):
     launcher_slots: Annotated[int, Field(ge=0, le=1024), v.Whole] | None = Field(
         None, description="MPI: the launcher's own. With 0 it only runs mpirun."
     )
+    min_instances: Annotated[int, Field(ge=1, le=v.MAX_INSTANCES), v.Whole] | None = Field(
+        None, description="PyTorch: it may start with so few. The task's `instances` is then the most."
+    )
     min_available: Annotated[int, Field(ge=1, le=v.MAX_INSTANCES), v.Whole] | None = None
     stop_grace_seconds: Annotated[int, Field(ge=1, le=3600), v.Whole] = 60
     start_deadline_seconds: v.Seconds = 1800
@@ -194,6 +197,10 @@ class JobSpec(Part):
 
     def without_secrets(self) -> "JobSpec":
         return self.model_copy(update={"secret_env": dict.fromkeys(self.secret_env)})
+
+    def with_instances(self, count: int) -> "JobSpec":
+        """Return an elastic job's spec at one of its sizes."""
+        return self.model_copy(update={"tasks": [self.tasks[0].model_copy(update={"instances": count})]})
 
     def stored(self) -> dict[str, Any]:
         """Return the spec as saved, shown and exported: without defaults, but for two that users look for."""

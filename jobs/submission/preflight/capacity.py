@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from accounts.models import Workspace
 from jobs.models import Reason, Why, because
 from jobs.planning import Finding, Plan, error, warning
-from jobs.planning.demands import plan_to_demand
+from jobs.planning.demands import plan_to_demand, smallest
 from jobs.submission.preflight.rules import size_field
 from pools import capacity
 from pools.capacity import amounts
@@ -29,9 +29,16 @@ RESOURCE_FIELDS = {
 
 
 def check_capacity(plan: Plan, workspace: Workspace, pool: Pool) -> Iterator[Finding]:
-    task, demand = plan.spec.task_in(pool.name), plan_to_demand(plan, pool.name)
+    task, demand = plan.spec.task_in(pool.name), plan_to_demand(smallest(plan), pool.name)
     nodes = capacity.nodes(pool)
     yield from _check_quotas(plan, pool, pool.grants.get(workspace=workspace), demand, nodes is not None)
+    count_field = "min_instances" if plan.spec.min_instances else plan.spec.field_of(task, "instances")
+    if plan.spec.min_instances and (nodes is None or pool.queue_system):
+        message = _(
+            "Trainshed cannot see what is free in pool %(pool)s, so the job will wait for all instances."
+        )
+        yield warning("min_instances", message, pool=pool.name)
+        demand, count_field = plan_to_demand(plan, pool.name), plan.spec.field_of(task, "instances")
     if nodes is None:
         return
     # A node that is down or closed may come back; one with a taint that the pool lacks is not the pool's.
@@ -52,7 +59,7 @@ def check_capacity(plan: Plan, workspace: Workspace, pool: Pool) -> Iterator[Fin
         cause = no_room(pool.name, demand, free_by_node)
         one_fits = fits(demand.heaviest(1), free_by_node)
         resource = RESOURCE_FIELDS.get(cause.code, "accelerators")
-        field = plan.spec.field_of(task, "instances") if one_fits else size_field(plan, task, resource)
+        field = count_field if one_fits else size_field(plan, task, resource)
         mend = _("Ask for fewer instances.") if one_fits else _("Choose a smaller size.")
         message = _("This job would not fit even if the pool were empty. %(cause)s %(mend)s")
         yield error(field, message, cause=cause.sentence, mend=mend)

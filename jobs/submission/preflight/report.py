@@ -80,13 +80,18 @@ def draft(user: User, data: object, job_id: str | None = None) -> PreparedJob:
     return drafted
 
 
-def prepare_attempt(job: Job) -> PreparedJob:
-    """Plan the job's present attempt under today's settings. Raises Invalid if they rule it out."""
+def prepare_attempt(job: Job, instances: int | None = None) -> PreparedJob:
+    """Plan the job's present attempt under today's settings. Raises Invalid if they rule it out.
+
+    An elastic job gets `instances`, or else its most.
+    """
     owner, workspace = job.owner, job.workspace
     if not has_role(owner, workspace, Role.MEMBER):
         message = _("Its owner, %(owner)s, may no longer run jobs in workspace %(workspace)s.")
         raise invalid("", message, owner=owner.username, workspace=workspace.name)
     spec = JobSpec.model_validate(job.spec | {"priority": job.priority})  # An admin may have changed it.
+    if instances and spec.min_instances:
+        spec = spec.with_instances(instances)
     prepared = prepare(spec, owner, workspace, job.pk, job.attempt_number)
     require(prepared.errors)
     return prepared
@@ -102,6 +107,7 @@ def prepare(spec: JobSpec, user: User, workspace: Workspace, job_id: str, attemp
     require(
         [
             *targets.check_kind(spec),
+            *targets.check_elastic(spec),
             *targets.check_pools(spec, granted, allowed),
             *targets.check_federation(user, workspace, spec),
         ]

@@ -40,6 +40,24 @@ def check_kind(spec: JobSpec) -> Iterator[Finding]:
         yield error("kind", message, kind=kind.label, able=able)
 
 
+def check_elastic(spec: JobSpec) -> Iterator[Finding]:
+    if not spec.min_instances or spec.kind not in KINDS:
+        return
+    field, task = "min_instances", spec.tasks[0]
+    if field not in KINDS[spec.kind].options:
+        yield error(field, _("Only a PyTorch job can be elastic. Leave this empty."))
+    elif len(spec.tasks) > 1:
+        yield error(field, _("A cross-pool job cannot be elastic. Leave this empty."))
+    elif spec.min_instances > task.instances:
+        yield error(
+            field, _("This is more than the task's instances. Enter %(limit)d or less."), limit=task.instances
+        )
+    elif any(role.instances is not None or role.resources or role.flavor for role in task.roles.values()):
+        yield error(
+            field, _("An elastic job's instances are all alike. Remove the roles' own counts and sizes.")
+        )
+
+
 def check_pools(spec: JobSpec, granted: dict[str, Pool], allowed: QuerySet[Pool]) -> Iterator[Finding]:
     named: list[Pool] = []
     for position, task in enumerate(spec.tasks):

@@ -122,7 +122,7 @@ class LogSummary(JobView):
         return Response(
             {
                 "attempts": job.attempt_number,
-                "instances": job.instance_count,
+                "instances": job.most_instances,
                 "roles": sorted({role for role, _pool in groups}),
                 "pools": sorted({pool for _role, pool in groups}),
                 "finished": job.finished,

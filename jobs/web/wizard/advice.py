@@ -23,7 +23,7 @@ from pools.sizes import Size
 
 # Only these bear on the advice, so that a slip in another field does not silence it.
 JOB_FIELDS = (
-    *("kind", "workspace", "federation", "slots", "launcher_slots", "one_per_node"),
+    *("kind", "workspace", "federation", "slots", "launcher_slots", "min_instances", "one_per_node"),
     *("priority", "preemptible", "time_limit_seconds", "stop_grace_seconds", "retention"),
 )
 FORECAST_WORK = 30_000  # Less than in the background, since the user waits for it.
@@ -123,4 +123,8 @@ def outlook(drafted: preflight.PreparedJob, owner: User) -> tuple[str, str]:
         return _("It would wait. %(cause)s") % {"cause": f"{cause.sentence} {when}"}, "warning"
     if any(pool.gang or snapshot.pools[pool.name].nodes is None for pool in pools):
         return _("The cluster decides when it starts."), "secondary"
+    count = next(each.request.shape.instances for each in decisions.starts if each.request.job == job_id)
+    if count < len(plan.instances):
+        message = _("There is room for it to start now, with %(count)d of its %(most)d instances.")
+        return message % {"count": count, "most": len(plan.instances)}, "success"
     return _("There is room for it to start now."), "success"

@@ -44,6 +44,12 @@ class JobForm(Section):
         data_reshapes="",
     )
     federation = Choice(_("Federation"), needed=True, data_reshapes="")
+    min_instances = Number(
+        _("Fewest instances"),
+        _("Makes the job elastic: it starts, and restarts after losing a node, with as many as are free."),
+        placeholder=_("All of them"),
+        data_advises="",
+    )
     slots = Number(_("Slots per instance"), _("Empty: one per accelerator, or 1 with none."), data_advises="")
     launcher_slots = Number(
         _("The Launcher’s slots"),

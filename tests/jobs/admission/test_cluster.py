@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness.cluster_fixtures import registered_pool
-from tests.jobs.lifecycle.runs import FOREVER, TORCH, Run, task
+from tests.jobs.lifecycle.runs import FOREVER, TORCH, Run, evict, task
 
 PROGRAM = (Path(__file__).parent / "programs" / "resumes.py").read_text()
 TRAIN = 'torchrun --no-python python3 -c "$PROGRAM"'
@@ -49,6 +49,30 @@ def test_a_preempted_training_resumes_and_ends_as_an_undisturbed_one(
         undisturbed, resumed = (re.search(r"weights .*", run.logs(rank=0))[0] for run in (lender, borrower))
         assert resumed == undisturbed
         eventually(lambda: not cluster.leftovers(borrower.id))
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_an_elastic_training_starts_on_both_nodes_and_resumes_on_the_one_that_is_left(
+    console, new_cluster, new_pool, node_disk, eventually
+):
+    cluster = new_cluster("a")
+    pool = new_pool(cluster)
+    console.post(f"pools/{pool}/storage/", {"name": "disk", "type": "host", "path": node_disk.host_path})
+    code = {"source": "example", "example": "ddp"}
+    command = "torchrun train.py --steps $((TRAINSHED_ATTEMPT == 1 ? 1000000 : 100))"
+    training = task(pool, command, 5, code=code, output={"storage": "disk"}, **TORCH)
+    run = Run(console, training, min_instances=1, one_per_node=True)
+    run.prints("saved step 100 ")
+    lost = run.instance(1)
+    evict(cluster, lost["name"])
+
+    job = run.wait("succeeded")
+    assert run.logs(attempt=1).count("all-reduce of 1..2 gives 3") == 2
+    assert re.search(r"all-reduce of 1..1 gives 1\n.*resumes from step [1-9]\d\d", run.logs(attempt=2))
+    [survivor] = job["instances"]
+    assert survivor["node"] != lost["node"]
+    eventually(lambda: not cluster.leftovers(run.id))
 
 
 @pytest.mark.slow

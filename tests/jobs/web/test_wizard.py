@@ -309,6 +309,19 @@ def test_a_cross_pool_job_gets_a_task_for_each_pool_and_keeps_it_while_switched_
     assert second == first | {"pool": "west", "flavor": "pair", "env": {"SIDE": "west"}}
 
 
+def test_an_elastic_job_is_told_how_many_instances_it_would_get(team):
+    size = {"tasks.0.instances": "50", "tasks.0.flavor": "*", "tasks.0.resources__accelerators": "8"}
+    form = Form.open(client_of(team.member), "?pool=gpu")
+    form = form.press("reshape", FILLED | size | {"min_instances": "1"})
+    Pool.objects.update(reachable=True)
+    assert "start now, with 2 of its 50 instances" in form.post("advise").text
+    Pool.objects.update(reachable=False)
+    review = form.press("review")
+    assert "From 1 to 50 instances" in review.text
+    review.post("submit")
+    assert Job.objects.get().spec["min_instances"] == 1
+
+
 def test_text_stays_text(team):
     job = submit(team.member, name="<b>bold</b>", description="<i>x</i>", env={"A": "<u>y</u>"})
     client = client_of(team.member)

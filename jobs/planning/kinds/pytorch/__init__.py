@@ -35,6 +35,7 @@ class PyTorch(Kind):
         "PET_*": _("The first five, so that a bare “torchrun train.py” works"),
     }
     sample_command = "torchrun train.py"
+    options = ("min_instances",)
     operators = ("pytorchjob", "ascendjob")
     runs_across_pools = True
 

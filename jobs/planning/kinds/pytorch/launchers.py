@@ -69,6 +69,8 @@ def check_launchers(plan: Plan, instances: list[InstancePlan], field: str) -> It
     variables = shared(plan.resolved, first.pool) | chosen(plan.resolved, first.pool)
     unit = plan.resolved.pools[first.pool].profile.unit
     for call in calls(first.command):
+        if plan.spec.min_instances:
+            yield from _check_elastic(call, field)
         yield from _check_numbers(call, count, first.size.accelerators, unit, field)
         if count == 1 or SEPARATE_COPIES in first.command or SEPARATE_COPIES in variables:
             continue
@@ -121,6 +123,13 @@ def _wrong_options(call: LauncherCall, plan: Plan, instances: list[InstancePlan]
     if any(each.name == "rdzv_endpoint" for each in wrong):
         wrong += [each for each in call.options if each.name == "rdzv_backend"]
     return sorted(wrong, key=lambda each: each.start)
+
+
+def _check_elastic(call: LauncherCall, field: str) -> Iterator[Finding]:
+    message = _("The number of instances may differ in each attempt. Leave out --%(option)s.")
+    for option in call.options:
+        if option.name in (*COUNTS, "num_processes") and option.value:
+            yield error(field, message, option=option.name)
 
 
 def _check_numbers(call: LauncherCall, count: int, cards: int, unit: str, field: str) -> Iterator[Finding]:

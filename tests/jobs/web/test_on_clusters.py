@@ -20,7 +20,7 @@ pytestmark = pytest.mark.timeout(900)
 
 
 def fill_size(task, instances):
-    task.get_by_label("Instances").fill(str(instances))
+    task.get_by_label("Instances", exact=True).fill(str(instances))
     task.get_by_label("Size of an instance").select_option(label="Custom…")
     task.get_by_label("CPU cores").first.fill("0.7")
 

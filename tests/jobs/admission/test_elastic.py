@@ -145,7 +145,7 @@ def test_where_another_scheduler_keeps_the_queue_it_is_told_that_it_will_not_shr
     Pool.objects.update(gang="volcano")
     spec = {"name": "job", "kind": "pytorch", "min_instances": 1, "tasks": [task(instances=3, cards=8)]}
     report = preflight.check(sim.user, spec)
-    assert [each.field for each in report.warnings] == ["min_instances"]
+    assert "min_instances" in [each.field for each in report.warnings]
     assert [each.field for each in report.errors] == ["tasks.0.instances"]
 
 

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from core.languages import gettext
 from jobs.planning import shell
 from jobs.planning.findings import Finding, warning
-from jobs.planning.kinds.base import Kind, ReplicaRole, Suggestion
+from jobs.planning.kinds.base import Kind, ReplicaRole, Suggestion, leaders_in
 from jobs.planning.kinds.pytorch import launchers
 from jobs.planning.kinds.stand_ins import stand_ins
 from jobs.planning.plan import Address, InstancePlan, Plan, ResolvedSpec, Variables
@@ -35,11 +35,12 @@ class PyTorch(Kind):
         "PET_*": _("The first five, so that a bare “torchrun train.py” works"),
     }
     sample_command = "torchrun train.py"
+    options = ("min_instances",)
     operators = ("pytorchjob", "ascendjob")
     runs_across_pools = True
 
     def counts(self, resolved: ResolvedSpec, task: Task) -> dict[str, int]:
-        masters = 1 if task is resolved.spec.tasks[0] else 0
+        masters = leaders_in(resolved, task)
         return {"master": masters, "worker": task.instances - masters}
 
     def environment(self, plan: Plan, instance: InstancePlan) -> Variables:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lab import images
-from lab.layout import HOME, LAYERS, NODES, A
+from lab.layout import HOME, LAYERS, NODES
 from lab.shell import once, run
 
 PACKAGES = "opt/frameworks"
@@ -25,6 +25,8 @@ FRAMEWORKS = {
     "tensorflow": (DEBIAN, ["tensorflow", "tf-keras"]),
     "mindspore": (DEBIAN, ["mindspore", "setuptools", "numpy<2"]),
     "transformers": (TORCH, ["transformers"]),
+    "ray": (DEBIAN, ["ray[default]"]),
+    "jax": (DEBIAN, ["jax"]),
 }
 
 
@@ -56,10 +58,9 @@ def stamp(name: str) -> Path:
 
 
 def load(name: str) -> None:
-    """Put lab/NAME:1 on the running nodes of cluster a."""
+    """Put lab/NAME:1 on the running nodes of both clusters."""
     for node in NODES:
-        if node.cluster is A:
-            images.load(node, name, [*FRAMEWORKS[name][0].layers, name])
+        images.load(node, name, [*FRAMEWORKS[name][0].layers, name])
 
 
 def build() -> None:

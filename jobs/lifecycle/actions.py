@@ -8,6 +8,8 @@ class Verb(Enum):
     CREATE = auto()
     SHARE_COMMIT = auto()
     OPEN_BARRIER = auto()
+    DELETE_LOST = auto()  # The instances that are to be replaced.
+    CREATE_REPLACEMENTS = auto()
     STOP_COMMANDS = auto()  # The containers stay.
     STOP_CONTAINERS = auto()
     KILL_CONTAINERS = auto()  # Their grace time is over.

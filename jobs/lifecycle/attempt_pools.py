@@ -19,6 +19,7 @@ from jobs.lifecycle.drivers.base import Driver
 from jobs.lifecycle.drivers.kubernetes import TIMEOUT_SECONDS
 from jobs.lifecycle.drivers.status import PoolStatus, update_instance
 from jobs.lifecycle.hangs import HangWatch, look_after_timeout
+from jobs.lifecycle.replacement import deletable
 from jobs.lifecycle.scalars import read_final_scalars
 from jobs.lifecycle.silence import silent_since
 from jobs.lifecycle.unit_of_work import UnitOfWork
@@ -26,7 +27,6 @@ from jobs.logs.masking import Masker
 from jobs.models import Attempt, Event, InstanceState, Phase, Step, Why, because
 from jobs.models.secrets import job_key, secrets_given
 from jobs.planning import Invalid, ResolvedSpec, make_plan
-from jobs.planning.plan import JOB_KEY
 from jobs.planning.render.ascend import rank_table
 from jobs.planning.render.labels import HALT
 from pools.buckets import BucketUnreachable
@@ -37,7 +37,7 @@ from pools.namespaces import health
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 3
-LOCKED_OUT_RECHECK_SECONDS = 15
+LOCKED_OUT_RECHECK_SECONDS = REFUSED_RECHECK_SECONDS = 15
 OUTAGE_RECHECK_SECONDS = 60  # The watcher enqueues the job as soon as the pool is back.
 
 
@@ -103,6 +103,8 @@ class AttemptPools:
 
     def _look_inside(self) -> None:
         observed, drivers = self.observed, list(self.drivers.values())
+        if observed.to_replace or observed.awaited_replacements:
+            return  # The program may well wait for them.
         if any(each.state == InstanceState.FAILED for each in observed.instances):
             look_after_timeout(observed, drivers)
         elif not (observed.stop_requested or self.attempt.unreachable or observed.awaits_node_tests):
@@ -152,6 +154,12 @@ class AttemptPools:
                 driver.share_commit(self.job.commits[name])
             case Verb.OPEN_BARRIER:
                 self._open_barrier(name, driver)
+            case Verb.DELETE_LOST:
+                for lost, force in deletable(self.observed, name).items():
+                    driver.delete_instance(lost, force)
+                self._update(name, driver.observe())
+            case Verb.CREATE_REPLACEMENTS:
+                self._create_replacements(name, driver)
             case Verb.STOP_COMMANDS:
                 driver.set_barrier(HALT)
             case Verb.STOP_CONTAINERS | Verb.KILL_CONTAINERS:
@@ -188,10 +196,19 @@ class AttemptPools:
             if status.warning:
                 self.work.note(status.warning)
 
+    def _create_replacements(self, name: str, driver: Driver) -> None:
+        """Create those that are due. A refusal is shown, and tried again until the deadline."""
+        missing = [each for each in self.observed.awaited_replacements if each.pool == name and not each.uid]
+        self._update(name, driver.create_replacements([self.plan.instances[each.rank] for each in missing]))
+        for each in (each for each in missing if not each.uid):
+            each.why = because(Why.POOL_SAYS, pool=name, message=self.observed.pools[name].note)
+            self.clock.wake_in(REFUSED_RECHECK_SECONDS)
+
     def _secrets(self, name: str) -> dict[str, str]:
         """Return what goes into the attempt's Secrets in a pool. Raises `Invalid` or `BucketUnreachable`."""
         job, shared = self.job, (self.attempt.secrets or {}).get(name, {})
-        return shared | code_secrets(job, self.pools[name]) | job.secrets | {JOB_KEY: job_key(job)}
+        key = {self.plan.key_variable: job_key(job)}
+        return shared | code_secrets(job, self.pools[name]) | job.secrets | key
 
     def _open_barrier(self, name: str, driver: Driver) -> None:
         """Let the commands begin, once the pool admits the instances of the others."""

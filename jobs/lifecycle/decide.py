@@ -74,6 +74,28 @@ class Observation:
         return self.plan.tests_nodes and finished < len(self.plan.resolved.pools)
 
     @property
+    def failed(self) -> list[Instance]:
+        return [each for each in self.instances if each.state == InstanceState.FAILED]
+
+    @property
+    def only_replaceable_failed(self) -> bool:
+        """Whether the attempt ran, and each failure is of a role that the others can do without."""
+        planned, failed = self.plan.instances, self.failed
+        replaceable = all(planned[each.rank].replaceable and each.pool not in self.lost for each in failed)
+        return bool(failed and replaceable and self.attempt.started_at and self.plan.replacement_limit)
+
+    @property
+    def to_replace(self) -> list[Instance]:
+        """The failed instances, if all of them can be replaced. They then do not fail the attempt."""
+        left = self.plan.replacement_limit - self.plan.resolved.replacements_made
+        return self.failed if self.only_replaceable_failed and len(self.failed) <= left else []
+
+    @property
+    def awaited_replacements(self) -> list[Instance]:
+        replacements = (self.instances[rank] for rank in sorted(self.plan.resolved.replaced))
+        return [each for each in replacements if each.state == InstanceState.PENDING]
+
+    @property
     def reachable(self) -> list[str]:
         """The pools in which the attempt can be acted on."""
         return [name for name in self.pools if name not in self.lost]
@@ -99,6 +121,8 @@ def decide_state(observed: Observation) -> Decision:
         return Decision(State.FAILED, failure)
     if observed.clock.passed(attempt.started_at, time_limit):
         return Decision(State.FAILED, because(Why.TIME_LIMIT, seconds=time_limit))
+    if observed.to_replace or observed.awaited_replacements:
+        return _replacing(observed)
     if any(each.state == InstanceState.PENDING for each in observed.instances):
         return _starting(observed)
     return _running(observed)
@@ -118,13 +142,12 @@ def first_failure(instances: list[Instance]) -> Instance | None:
 
 
 def _result(observed: Observation) -> Decision | None:
-    failures = [
-        each.finished_at or NEVER for each in observed.instances if each.state == InstanceState.FAILED
-    ]
+    failed = [] if observed.to_replace else observed.failed
+    failures = [each.finished_at or NEVER for each in failed]
     succeeded_at = _succeeded_at(observed)
     if succeeded_at and succeeded_at <= min(failures, default=NEVER):
         return Decision(State.SUCCEEDED, because(Why.SUCCEEDED))
-    failure = first_failure(observed.instances)
+    failure = first_failure(failed)
     return Decision(State.FAILED, failure.why) if failure else None
 
 
@@ -213,6 +236,18 @@ def _obstacle(observed: Observation) -> Reason:
     if len(observed.instances) == 1 and pending[0].reason_code:
         return pending[0].why
     return because(Why.STARTING, ready=len(observed.instances) - len(pending), total=len(observed.instances))
+
+
+def _replacing(observed: Observation) -> Decision:
+    """Go on running, unless a lost instance's place has been empty for as long as a start may take."""
+    deadline, replaced = observed.plan.spec.start_deadline_seconds, observed.plan.resolved.replaced
+    places = [(each, each.finished_at) for each in observed.to_replace]
+    places += [(each, replaced[each.rank][-1]) for each in observed.awaited_replacements]
+    for each, since in places:
+        if observed.clock.passed(since, deadline):
+            return Decision(State.FAILED, because(Why.NO_REPLACEMENT, each.why, seconds=deadline))
+    first = places[0][0]
+    return Decision(State.RUNNING, _outage(observed) or because(Why.REPLACING, first.why, rank=first.rank))
 
 
 def _running(observed: Observation) -> Decision:

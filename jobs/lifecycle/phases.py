@@ -6,10 +6,11 @@ from functools import partial
 from django.utils import timezone
 
 from jobs.lifecycle.actions import Action, Verb
-from jobs.lifecycle.decide import KILL_MARGIN_SECONDS, Observation, decide_state
+from jobs.lifecycle.decide import KILL_MARGIN_SECONDS, Decision, Observation, decide_state
 from jobs.lifecycle.notifications.outbox import notify, notify_of_stop
 from jobs.lifecycle.outcome import Outcome
 from jobs.lifecycle.recovery import queue_next_attempt
+from jobs.lifecycle.replacement import actions_for_replacements
 from jobs.lifecycle.scalars import reading_is_due
 from jobs.lifecycle.teardown import next_in_teardown, silent_nodes
 from jobs.lifecycle.unit_of_work import UnitOfWork
@@ -99,6 +100,7 @@ class Phases:
         if attempt.state in FINAL_STATES:
             return
         decision = decide_state(self.observed)
+        self._note_replacements(decision)
         attempt.state, attempt.why = decision.state, decision.why
         if decision.state in FINAL_STATES:
             attempt.finished_at = self.clock.now
@@ -109,6 +111,13 @@ class Phases:
         elif job.hung_since and shows_progress:
             job.hung_since = None
             self.work.note(because(Why.NO_LONGER_HUNG))
+
+    def _note_replacements(self, decision: Decision) -> None:
+        observed = self.observed
+        if decision.state == State.FAILED and observed.only_replaceable_failed and not observed.to_replace:
+            self.work.note(because(Why.NOT_REPLACED, limit=self.plan.replacement_limit))
+        elif self.attempt.why.code is Why.REPLACING and decision.why.code is Why.RUNNING:
+            self.work.note(because(Why.COMPLETE_AGAIN))
 
     def _leave_running(self) -> None:
         """Enter the phase that ends the commands, and the containers too unless they are retained."""
@@ -139,7 +148,9 @@ class Phases:
         if self.plan.spec.silence and not self.observed.silent_since:
             self.clock.wake_in(1)  # The next observation measures it.
         leader = self.observed.instances[self.plan.leader.rank]
-        return self._in_each_pool(Verb.OPEN_BARRIER) if self.plan.has_barrier and leader.address else []
+        opening = self._in_each_pool(Verb.OPEN_BARRIER) if self.plan.has_barrier and leader.address else []
+        replacing = actions_for_replacements(self.observed)
+        return opening + replacing + (self._starting() if self.observed.awaited_replacements else [])
 
     def _nodes_are_tested(self) -> bool:
         """Start the test in each pool, and note how those went that have ended."""

@@ -9,6 +9,7 @@ from jobs.lifecycle.holds import pass_on_end
 from jobs.lifecycle.phases import Phases
 from jobs.lifecycle.queued import reconcile_queued
 from jobs.lifecycle.removal import remove_job, remove_late_pods
+from jobs.lifecycle.replacement import name_replacements
 from jobs.lifecycle.unit_of_work import UnitOfWork
 from jobs.models import Attempt, Job, Phase
 from jobs.models.work_queue import claim
@@ -53,3 +54,5 @@ def reconcile_admitted(attempt: Attempt, clock: Clock, work: UnitOfWork) -> None
         pools.act(actions)
         done.update(actions)
     pools.remove_finalizers()
+    name_replacements(pools.observed, work)
+    work.save()

@@ -28,7 +28,7 @@ def next_in_teardown(observed: Observation, pool: str) -> Verb | None:
 
     if not attempt.step_at(pool, Step.DELETE_REQUESTED):
         unread = any(
-            _has_readable_log(each) and not each.logs_drained for each in observed.instances_in(pool)
+            has_readable_log(each) and not each.logs_drained for each in observed.instances_in(pool)
         )
         if unread and not clock.passed(_logs_readable_since(observed, pool), LOG_WAIT_SECONDS):
             return None
@@ -52,7 +52,7 @@ def silent_nodes(observed: Observation) -> list[str]:
     return sorted({seen.node for status in stuck for seen in status.instances.values() if seen.may_run})
 
 
-def _has_readable_log(instance: Instance) -> bool:
+def has_readable_log(instance: Instance) -> bool:
     # A container that outlives its grace time is on a node that does not answer.
     ran = bool(instance.started_at) or instance.why.code is Why.FETCH_FAILED
     return ran and not instance.alive and instance.why.code is not Why.NODE_LOST

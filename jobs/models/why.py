@@ -99,6 +99,18 @@ class Why(StrEnum):
         ),
         Category.WARNING,
     )
+    REPLACING = "replacing", _("It runs on while rank %(rank)s is replaced. %(cause)s"), Category.PROGRESS
+    REPLACED = (
+        "replaced",
+        _("%(cause)s %(instance)s takes its place, as replacement %(number)s of at most %(limit)s."),
+        Category.WARNING,
+    )
+    COMPLETE_AGAIN = "complete_again", _("Every instance is running again.")
+    NOT_REPLACED = (
+        "not_replaced",
+        _("More workers were lost than this job may replace (%(limit)s)."),
+        Category.WARNING,
+    )
     POOL_BACK = "pool_back", _("Pool %(pool)s can be reached again.")
     NO_LONGER_HUNG = "awake", _("The job is making progress again.")
     STRAGGLER = (
@@ -369,6 +381,11 @@ class Why(StrEnum):
     START_DEADLINE = (
         "start_deadline",
         _("Not every instance was running after %(seconds)s s. %(cause)s"),
+        Category.STALL,
+    )
+    NO_REPLACEMENT = (
+        "no_replacement",
+        _("A lost worker's replacement was not running after %(seconds)s s. %(cause)s"),
         Category.STALL,
     )
     HUNG = "hung", _("The job is hung: no progress for %(seconds)s s. %(message)s"), Category.STALL

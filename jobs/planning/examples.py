@@ -28,6 +28,14 @@ WORDING = {
         _("MindSpore data parallel"),
         _("A Scheduler and two Workers train a model, on accelerators or CPU. The image needs MindSpore 2."),
     ),
+    "jax-parallel": (
+        _("JAX data parallel"),
+        _("Two processes train one model on a sharded batch. If the image lacks JAX, it installs it for CPU."),
+    ),
+    "ray-tasks": (
+        _("Ray tasks"),
+        _("A Head and a Worker compute gradients as Ray tasks, and the command on the Head averages them."),
+    ),
     "mpi-allreduce": (
         _("MPI all-reduce"),
         _("A launcher and two workers fit a line to their own data. The image needs Open MPI and mpi4py."),

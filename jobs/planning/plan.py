@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import Enum
 from functools import cached_property
 from typing import Literal
@@ -16,6 +17,7 @@ from pools.snapshot import PoolSnapshot
 
 CODE_DIR = "/home/ma-user/modelarts/user-job-dir"
 JOB_KEY = "TRAINSHED_JOB_KEY"
+DEFAULT_REPLACEMENTS = 3
 JOB_ID_LETTERS = "abcdefghijkmnpqrstuvwxyz23456789"
 JOB_ID_PATTERN = "[a-z0-9]{10}"
 # Below the node ports and the ephemeral ports.
@@ -88,6 +90,7 @@ class ResolvedSpec(BaseModel):
     inputs: dict[str, list[Input]] = {}  # By pool.
     local_outputs: str = ""  # Where the local pool keeps the output of jobs that name no storage for it.
     commits: dict[str, str] = {}  # By pool: the git commit that an earlier attempt ran.
+    replaced: dict[int, list[datetime]] = {}  # By rank: when it got a new pod. The reconciler adds these.
 
     @property
     def name(self) -> str:
@@ -95,6 +98,10 @@ class ResolvedSpec(BaseModel):
         slug = slugify(self.spec.name).replace("_", "-")[:24].strip("-")
         stem = slug if slug[:1].isalpha() else f"job-{slug}".rstrip("-")
         return f"{stem}-{self.job_id}-{self.attempt}"
+
+    @property
+    def replacements_made(self) -> int:
+        return sum(map(len, self.replaced.values()))
 
     @property
     def cross_pool(self) -> bool:
@@ -150,6 +157,7 @@ class InstancePlan:
     command: str
     leader: bool = False
     auxiliary: bool = False  # It serves the others and ends with them: success does not wait for it.
+    replaceable: bool = False  # If it is lost, a new one may take its place.
     coordinates: bool = False  # It does not compute.
     as_root: bool = False  # The command starts as root, and changes to the run user itself.
     enters: tuple[str, ...] = ()  # The instances that it may exec into.
@@ -171,7 +179,9 @@ class Plan:
     control_files: dict[str, str] = field(default_factory=dict)  # For the wrapper's folder, by path.
     tools: tuple[str, ...] = ()  # Bundles that the tools image delivers to every instance.
     short_names: bool = False  # Instances find each other by their bare names.
-    needs_key: bool = False  # Instances share a secret of the job's own, in $TRAINSHED_JOB_KEY.
+    needs_key: bool = False  # Instances share a secret of the job's own,
+    key_variable: str = JOB_KEY  # in this variable.
+    leader_endpoint: str = ""  # A variable that every instance gets as the leader's ADDRESS:PORT.
     needs_account: bool = False  # The run user must be in /etc/passwd.
     standalone: bool = False  # It is to run without the console.
     finalizer: bool = True  # A deleted pod stays until the console has read its result.
@@ -204,6 +214,18 @@ class Plan:
         """The job's own, unless a pool's longest run time is shorter."""
         of_pools = (pool.max_run_seconds for pool in self.resolved.pools.values())
         return min(filter(None, (self.spec.time_limit_seconds, *of_pools)), default=None)
+
+    @cached_property
+    def takes_late_pods(self) -> bool:
+        """Whether a pod can join later. A cluster's queue and a rank table count on the first ones."""
+        return not (self.has_rank_table or any(pool.gang for pool in self.resolved.pools.values()))
+
+    @cached_property
+    def replacement_limit(self) -> int:
+        """How many lost instances an attempt may replace."""
+        if not (any(each.replaceable for each in self.instances) and self.takes_late_pods):
+            return 0
+        return DEFAULT_REPLACEMENTS if self.spec.replacements is None else self.spec.replacements
 
     @cached_property
     def has_rank_table(self) -> bool:

@@ -3,7 +3,9 @@ import os
 import pytest
 
 from lab import frameworks
+from tests.frameworks.spread import Spread
 from tests.harness.requirements import require
+from tests.jobs.lifecycle.runs import federate
 
 
 @pytest.fixture(scope="session")
@@ -17,3 +19,18 @@ def image():
         return f"lab/{name}:1"
 
     return provide
+
+
+@pytest.fixture(scope="module")
+def one_cluster(console, pool_a, cluster_a):
+    return Spread(console, [cluster_a])
+
+
+@pytest.fixture(scope="module")
+def two_clusters(console, pool_a, pool_b, cluster_a, cluster_b):
+    return Spread(console, [cluster_a, cluster_b], federate(console, pool_a, pool_b))
+
+
+@pytest.fixture(params=["one_cluster", "two_clusters"])
+def spread(request, one_cluster, two_clusters):
+    return request.getfixturevalue(request.param)

@@ -25,6 +25,14 @@ class Driver(ABC):
     def create(self, instances: list[InstancePlan], secrets: dict[str, str]) -> PoolStatus:
         """Create these instances and what they share. Return a status that includes them."""
 
+    def create_replacements(self, instances: list[InstancePlan]) -> PoolStatus:
+        """Create instances beside those that run. Only a driver that runs a kind with such roles has this."""
+        raise NotImplementedError
+
+    def delete_instance(self, name: str, force: bool) -> None:
+        """Delete an instance that is to be replaced. With `force`, its node need not confirm that."""
+        raise NotImplementedError
+
     @abstractmethod
     def share_commit(self, commit: str) -> None:
         """Tell the instances that wait for it which commit to fetch."""

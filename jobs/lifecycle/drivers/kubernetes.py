@@ -24,6 +24,7 @@ from jobs.planning import InstancePlan, Plan
 from jobs.planning.render import NETWORK_POLICIES, ascend, labels, network_policy, render
 from jobs.planning.render.objects import object_name
 from jobs.planning.render.operators import RESOURCES
+from jobs.planning.render.pods import instance_to_pod
 from jobs.submission.preflight import quota
 from jobs.submission.preflight.queues import bypasses_kueue
 from pools import fencing, rights
@@ -70,11 +71,7 @@ class KubernetesDriver(Driver):
 
     def create(self, instances: list[InstancePlan], secrets: dict[str, str]) -> PoolStatus:
         wanted, status = {each.name for each in instances}, PoolStatus()
-        # A finalizer that the account could not take off again would keep the pod for ever.
-        finalizer = self.plan.finalizer and not rights.lacking(
-            self.cluster, [PATCH_PODS], self.cluster.namespace
-        )
-        manifests = render(replace(self.plan, finalizer=finalizer), self.pool.name, secrets)
+        manifests = render(self._plan_to_create(), self.pool.name, secrets)
         try:
             self._check_first()
             for cluster in self.fenced:
@@ -97,11 +94,27 @@ class KubernetesDriver(Driver):
         statuses = {name: self._status_of(pod) for name, pod in self.pods.items()}
         return replace(status, instances=statuses)
 
+    def create_replacements(self, instances: list[InstancePlan]) -> PoolStatus:
+        note, plan = "", self._plan_to_create()
+        self._verify_fence()
+        try:
+            parallel_map(self._create, (instance_to_pod(plan, each) for each in instances))
+        except Refused as error:
+            note = error.message
+        return replace(self.observe(), note=note)
+
+    def delete_instance(self, name: str, force: bool) -> None:
+        self._verify_fence()
+        self._remove_finalizers([self.pods[name]])
+        if force or "deletionTimestamp" not in self.pods[name]["metadata"]:
+            self.cluster.delete("v1", "Pod", name, 0 if force else 1)
+
     def share_commit(self, commit: str) -> None:
         self._annotate(labels.COMMIT, commit, lambda pod: pod["status"]["phase"] == "Pending")
 
     def admit_peers(self, addresses: list[str]) -> None:
-        if all(labels.BARRIER in pod["metadata"].get("annotations", {}) for pod in self._live_pods()):
+        is_open = all(labels.BARRIER in pod["metadata"].get("annotations", {}) for pod in self._live_pods())
+        if is_open and not self.plan.resolved.replaced:  # A replacement has a new address.
             return
         for policy in network_policy(self.plan, self.pool.name, addresses):
             name = policy["metadata"]["name"]
@@ -121,7 +134,7 @@ class KubernetesDriver(Driver):
 
     def set_barrier(self, value: str) -> None:
         """Annotate the instances' pods, but none that an operator has brought back in an instance's place."""
-        uids = {each.uid for each in self.known}
+        uids = {each.uid for each in self.known if each.started_at or value == labels.HALT}
         self._annotate(labels.BARRIER, value, lambda pod: pod["metadata"]["uid"] in uids)
 
     def check_progress(self, names: set[str]) -> dict[str, str | None]:
@@ -170,6 +183,13 @@ class KubernetesDriver(Driver):
             for api_version in KUEUE_VERSIONS:
                 with suppress(Refused):
                     self.cluster.delete(api_version, "Workload", object_name(self.plan, self.pool.name))
+
+    def _plan_to_create(self) -> Plan:
+        # A finalizer that the account could not take off again would keep the pod for ever.
+        finalizer = self.plan.finalizer and not rights.lacking(
+            self.cluster, [PATCH_PODS], self.cluster.namespace
+        )
+        return replace(self.plan, finalizer=finalizer)
 
     @property
     def _has_few_pods(self) -> bool:

@@ -34,8 +34,8 @@ class Endpoint:
     port: int
     kind: str
     shares_network: bool
-    app: str = ""  # The kind's name, if this is the port of its app.
-    key: str = field(default="", repr=False)  # What that app asks of each request.
+    app: str = ""  # The kind's name, if this is the port of its own page.
+    key: str = field(default="", repr=False)  # What that page asks of each request.
 
     @property
     def name(self) -> str:
@@ -45,8 +45,12 @@ class Endpoint:
 
 
 def port_names(job: Job) -> list[str]:
-    """Return the ports that open in a browser, an app's own first."""
-    return [*([job.kind] if is_app(job) else []), *job.spec.get("ports", {})]
+    """Return the ports that open in a browser, the kind's own first."""
+    return [*filter(None, [own_page(job)]), *job.spec.get("ports", {})]
+
+
+def own_page(job: Job) -> str:
+    return KINDS[job.kind].page if job.kind in KINDS else ""
 
 
 def is_app(job: Job) -> bool:
@@ -54,8 +58,8 @@ def is_app(job: Job) -> bool:
 
 
 def port_numbers(job: Job) -> dict[str, int | None]:
-    """Return the named ports' numbers. That of an app is unknown until the job has been admitted."""
-    resolved = job.last_resolved() if is_app(job) else None
+    """Return the named ports' numbers. That of a kind's own is unknown until the job has been admitted."""
+    resolved = job.last_resolved() if own_page(job) else None
     known = _named_ports(resolved) if resolved else job.spec.get("ports", {})
     return {name: known.get(name) for name in port_names(job)}
 
@@ -72,11 +76,11 @@ def find_endpoint(job: Job, rank: int, port: str | int) -> Endpoint:
     number = _named_ports(resolved).get(port)
     if number is None:
         raise Unavailable(_("This job has no port named “%(name)s”.") % {"name": port})
-    if is_app(job) and port == job.kind:
+    if port == own_page(job):
         return Endpoint(target, number, job.kind, shared, app=job.kind, key=job_key(job))
     return Endpoint(target, number, job.kind, shared)
 
 
 def _named_ports(resolved: ResolvedSpec) -> dict[str, int]:
     kind = KINDS[resolved.spec.kind]
-    return resolved.spec.ports | ({kind.name: kind.port(resolved, operator="")} if kind.is_app else {})
+    return resolved.spec.ports | ({kind.page: kind.page_port(resolved)} if kind.page else {})

@@ -118,12 +118,14 @@ def key_prefix(endpoint: Endpoint) -> str:
 
 
 def _with_key(endpoint: Endpoint, path: str, headers: Headers) -> tuple[URL, CIMultiDict[str]]:
-    """Add an app's key, in the place where runtime/apps/start.sh has told it to look."""
+    """Add the job's key: where runtime/apps/start.sh has told an app to look, or else as a bearer token."""
     sent = CIMultiDict(list(headers))
     if endpoint.app == Notebook.name:
         sent["Authorization"] = f"token {endpoint.key}"
     elif endpoint.app == CodeServer.name:
         sent["Cookie"] = "; ".join([f"code-server-session={endpoint.key}", *sent.getall("Cookie", [])])
+    elif endpoint.key and not key_prefix(endpoint):
+        sent["Authorization"] = f"Bearer {endpoint.key}"
     return URL(f"http://{endpoint.name}{key_prefix(endpoint)}{path}", encoded=True), sent
 
 

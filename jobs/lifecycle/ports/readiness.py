@@ -6,7 +6,7 @@ from asgiref.sync import async_to_sync
 from django.utils.translation import gettext as _
 
 from jobs.lifecycle.drivers.target import find_instance
-from jobs.lifecycle.ports.endpoints import NoAnswer, NotListening, Unavailable, find_endpoint, is_app
+from jobs.lifecycle.ports.endpoints import NoAnswer, NotListening, Unavailable, find_endpoint, is_app, own_page
 from jobs.lifecycle.ports.http import fetch
 from jobs.models import Job, State
 from jobs.planning import KINDS
@@ -33,7 +33,7 @@ def readiness(job: Job, rank: int, name: str) -> Readiness:
         pass  # It has taken the connection. The browser has more patience.
     except NotListening as problem:
         starting = _("%(app)s is starting.") % {"app": KINDS[job.kind].label}
-        own = is_app(job) and name == job.kind
+        own = name == own_page(job)
         return Readiness(starting if own else str(problem), pending=not job.finished)
     except Unavailable as problem:
         return Readiness(str(problem))

@@ -81,7 +81,7 @@ CAUSES = [
     Cause(
         "never_started",
         _("Look at the job's events. If it only needs longer, raise the start deadline."),
-        reasons=(Why.START_DEADLINE,),
+        reasons=(Why.START_DEADLINE, Why.NO_REPLACEMENT),
     ),
     Cause(
         "time_limit",

@@ -2,9 +2,11 @@
 
 from jobs.planning.kinds.apps import CodeServer, Notebook, TensorBoard
 from jobs.planning.kinds.base import Kind
+from jobs.planning.kinds.jax import Jax
 from jobs.planning.kinds.mindspore import MindSpore
 from jobs.planning.kinds.mpi import Mpi
 from jobs.planning.kinds.pytorch import PyTorch
+from jobs.planning.kinds.ray import Ray
 from jobs.planning.kinds.single import Single
 from jobs.planning.kinds.slurm import Slurm
 from jobs.planning.kinds.tensorflow import TensorFlow
@@ -17,6 +19,8 @@ KINDS: dict[str, Kind] = {
         PyTorch(),
         TensorFlow(),
         MindSpore(),
+        Jax(),
+        Ray(),
         Mpi(),
         Slurm(),
         Notebook(),

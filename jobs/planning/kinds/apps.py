@@ -45,7 +45,7 @@ class App(Single):
 
 
 class Notebook(App):
-    name = "notebook"
+    name = page = "notebook"
     label = gettext_lazy("Notebook")
     summary = gettext_lazy("JupyterLab in your browser. It stops when idle.")
     notes = gettext_lazy(
@@ -59,7 +59,7 @@ class Notebook(App):
 
 
 class CodeServer(App):
-    name = "code-server"
+    name = page = "code-server"
     label = gettext_lazy("code-server")
     summary = gettext_lazy("VS Code in your browser. It stops when idle.")
     notes = gettext_lazy(
@@ -71,7 +71,7 @@ class CodeServer(App):
 
 
 class TensorBoard(App):
-    name = "tensorboard"
+    name = page = "tensorboard"
     label = gettext_lazy("TensorBoard")
     summary = gettext_lazy("TensorBoard on the folders that you mount. It stops when idle.")
     notes = gettext_lazy(

@@ -31,6 +31,7 @@ class ReplicaRole:
     has_cards: bool = True  # Unless the user gives the role a size of its own.
     numbered: bool = True
     runs_program: bool = True
+    replaceable: bool = False  # Its failure policy: a lost instance is replaced, and the others run on.
 
     def size_beside(self, task: Size) -> Size:
         """Return the size of a role without accelerators.
@@ -71,7 +72,8 @@ class Kind:
     runs_locally = True
     runs_across_pools = False
     relays_output = False  # One instance's log holds the output of every instance's processes.
-    is_app = False  # It serves pages on a port named after the kind, and stops when idle.
+    page = ""  # The name of a port that the leader serves to browsers. It asks for the job's key.
+    is_app = False  # It runs only to serve its page, and stops when idle.
     has_results = True  # It writes files that should outlive it.
     as_run_user: tuple[str, ...] = ()  # Where instances start as root: runs a program as the run user.
 
@@ -121,6 +123,9 @@ class Kind:
         """Return how many ports, from `plan.port` up, the job needs where the network is shared."""
         return 1
 
+    def page_port(self, resolved: ResolvedSpec) -> int:
+        return self.port(resolved, operator="")
+
     def chosen_counts(self, resolved: ResolvedSpec, task: Task) -> dict[str, int]:
         own = {name: role.instances for name, role in task.roles.items() if role.instances is not None}
         return {name: own.get(name, count) for name, count in self.counts(resolved, task).items()}
@@ -136,8 +141,10 @@ class Kind:
                     size = role.size_beside(size)
                 stem = f"{resolved.name}-{name}"
                 for _ in range(count):
+                    first_name = f"{stem}-{made[name]}" if role.numbered else stem
+                    replaced = len(resolved.replaced.get(made.total(), ()))
                     yield InstancePlan(
-                        name=f"{stem}-{made[name]}" if role.numbered else stem,
+                        name=f"{first_name}-r{replaced}" if replaced else first_name,
                         pool=task.pool,
                         role=name,
                         index=made[name],
@@ -146,6 +153,7 @@ class Kind:
                         command=task.own_command(name) or task.command,
                         leader=role.leader,
                         auxiliary=role.auxiliary,
+                        replaceable=role.replaceable,
                         coordinates=not role.has_cards,
                     )
                     made[name] += 1

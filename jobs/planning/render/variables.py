@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from jobs.planning.plan import JOB_KEY, Address, InstancePlan, Plan, ResolvedSpec, Variables
+from jobs.planning.plan import Address, InstancePlan, Plan, ResolvedSpec, Variables
 from jobs.planning.render.devices import chooses_devices, hiding_variables
 from jobs.planning.render.files import WRAPPER, picks_interface
 from jobs.planning.render.labels import GATED
@@ -18,6 +18,9 @@ MOST_FOR_PY_SPY = 64  # Delivering it to more instances would strain the API ser
 RETENTION_MARGIN_SECONDS = 600
 Layer = dict[str, str | Address | None]  # None stands for a secret.
 EXPORTS = "TRAINSHED_EXPORTS"
+LEADER = "TRAINSHED_LEADER"
+# Shell text. An IPv6 address needs brackets before a port.
+LEADER_AS_HOST = f'`case ${LEADER} in *:*) echo "[${LEADER}]" ;; *) echo "${LEADER}" ;; esac`'
 SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "LIBRARY_PATH", "CPATH", "CLASSPATH")
 READ_BY_WRAPPERS_PROGRAMS = re.compile(r"PATH|IFS|LD_\w+|PERL\w+")
 REFERENCE = re.compile(r"(\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*\}|\$\([A-Z_][A-Z0-9_]*\))", re.ASCII)
@@ -74,7 +77,8 @@ def chosen(resolved: ResolvedSpec, pool: str) -> Layer:
 
 def secret_names(plan: Plan, pool: str) -> list[str]:
     layers = configured(plan.resolved, pool)
-    return [name for name, value in layers.items() if value is None] + ([JOB_KEY] if plan.needs_key else [])
+    key: Layer = {plan.key_variable: None} if plan.needs_key else {}
+    return [name for name, value in (layers | key).items() if value is None]
 
 
 def plain_variables(plan: Plan, instance: InstancePlan) -> Variables:
@@ -82,7 +86,12 @@ def plain_variables(plan: Plan, instance: InstancePlan) -> Variables:
     pool = plan.resolved.pools[instance.pool]
     layers = defaults(plan.resolved, pool.name) | injected(plan, instance) | chosen(plan.resolved, pool.name)
     plain: Variables = {name: value for name, value in layers.items() if value is not None}
+    if plan.needs_key:  # A pool's or a workspace's plain value would hide the Secret's.
+        plain.pop(plan.key_variable, None)
     variables = _with_exports(plain, pool.profile.env)
+    if plan.leader_endpoint and plan.leader_endpoint not in chosen(plan.resolved, pool.name):
+        export = f'export {plan.leader_endpoint}="{LEADER_AS_HOST}:{plan.port}"'
+        variables |= {LEADER: Address.LEADER, EXPORTS: f"{export}\n{variables.get(EXPORTS, '')}".strip()}
     if pool.may_drop_output and not pool.local:
         variables["TRAINSHED_FLUSH_AT_EXIT"] = "1"
     if len(plan.instances) > MOST_FOR_PY_SPY:

@@ -180,6 +180,9 @@ class JobSpec(Part):
     time_limit_seconds: v.Seconds | None = None
     retention: Retention | None = None
     retries: Retries = Retries()
+    replacements: Annotated[int, Field(ge=0, le=100), v.Whole] | None = Field(
+        None, description="Ray: how many lost workers an attempt replaces. Default: 3."
+    )
     silence: Silence | None = None
     node_test: bool = Field(False, description="Test the job's nodes before its command starts.")
     continues: v.Name = Field("", description="The ID of the job whose output folder this one uses.")

@@ -46,8 +46,21 @@ def check_tasks(plan: Plan) -> Iterator[Finding]:
             yield warning("priority", message, pool=pool.name)
         if plan.spec.node_test and pool.local:
             yield warning("node_test", _("This has no effect on the local pool, which has no other node."))
+    yield from check_replacements(plan)
     if plan.spec.min_available not in (None, len(plan.instances)):
         yield warning("min_available", _("This has no effect: a job starts when all its instances can."))
+
+
+def check_replacements(plan: Plan) -> Iterator[Finding]:
+    asked, has_workers = plan.spec.replacements, any(each.replaceable for each in plan.instances)
+    if asked and not has_workers:
+        yield warning("replacements", _("This has no effect: the job has no worker that can be replaced."))
+    elif asked != 0 and has_workers and not plan.takes_late_pods:
+        message = _(
+            "A lost worker fails the attempt here: with a cluster's queue or an Ascend rank table, no pod "
+            "can join later. Set retries, to restart the whole job instead."
+        )
+        yield warning("replacements", message)
 
 
 def check_cards(plan: Plan, task: Task, pool: PoolSnapshot) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ has fallen behind prefetches: it opens a connection to each new file that it see
 
 import asyncio
 import logging
+import re
 import time
 from bisect import bisect_right
 from collections.abc import AsyncGenerator, Callable
@@ -37,6 +38,8 @@ MAX_PREFETCHED_FILES = 32
 MAX_HEAD_BYTES = 256 * 1024
 # The last lines of one file may be newer than the first of the next, but not by this much.
 FILES_OVERLAP = SECOND
+# The wrapper's. A replacement's log begins with it, after the lost instance's.
+FIRST_LINE = re.compile(re.escape(OWN_PREFIX) + rb"\S+ is starting\.\n")
 
 
 class StreamEnd(Enum):
@@ -140,7 +143,7 @@ class ContainerLog:
     def _follows_gap(self, decoder: StreamDecoder, text: bytes) -> bool:
         if self.checkpoint.source == Source.FETCH:  # Nothing of this container yet: the wrapper speaks first.
             return not text.startswith(OWN_PREFIX[: len(text)])
-        return not (self._unbroken or decoder.found_checkpoint)
+        return not (self._unbroken or decoder.found_checkpoint or FIRST_LINE.fullmatch(text))
 
     async def _find_jump(self, texts: list[bytes], times: list[int]) -> int | None:
         """Return how many lines came before the connection jumped over a prefetched file, if it did.

@@ -34,13 +34,13 @@ class Sampled(NamedTuple):
     sources: list[Source]  # By rank.
 
 
-def running_ranks() -> dict[int, set[int]]:
-    """Return them by the ID of their attempt."""
+def running_ranks() -> dict[int, dict[int, str]]:
+    """Return them by the ID of their attempt, each with its pod's name, which a replacement changes."""
     attempts = Attempt.objects.unreleased().filter(phase__in=(Phase.STARTING, Phase.RUNNING))
     instances = Instance.objects.filter(attempt__in=attempts, state=InstanceState.RUNNING, alive=True)
-    found = defaultdict(set)
-    for attempt_id, rank in instances.order_by().values_list("attempt", "rank"):
-        found[attempt_id].add(rank)
+    found: dict[int, dict[int, str]] = defaultdict(dict)
+    for attempt_id, rank, name in instances.order_by().values_list("attempt", "rank", "name"):
+        found[attempt_id][rank] = name
     return found
 
 

@@ -32,7 +32,7 @@ OPENING_AT_ONCE = 16  # In each pool.
 class Sampler:
     def __init__(self) -> None:
         self._attempts: dict[int, Sampled | None] = {}  # None for one that cannot be read.
-        self._tasks: dict[tuple[int, int], asyncio.Task] = {}  # By attempt and rank.
+        self._tasks: dict[tuple[int, int, str], asyncio.Task] = {}  # By attempt and rank.
         self._pools: dict[str, Pool] = {}
         # By pool and namespace, and by when the settings changed. An older client's streams may still run.
         self._clients: dict[tuple[str, str, datetime], AsyncKubeClient] = {}
@@ -56,7 +56,7 @@ class Sampler:
         running = await in_database(queries.running_ranks)
         for attempt_id in running.keys() - self._attempts.keys():
             self._attempts[attempt_id] = await in_database(_load, attempt_id)
-        wanted = {(pk, rank) for pk, ranks in running.items() if self._attempts[pk] for rank in ranks}
+        wanted = {(pk, *each) for pk, ranks in running.items() if self._attempts[pk] for each in ranks.items()}
         for key in self._tasks.keys() - wanted:
             self._tasks.pop(key).cancel()
         for key in wanted - self._tasks.keys():
@@ -71,13 +71,13 @@ class Sampler:
             await in_database(queries.save, recorders)
 
     def _record(
-        self, new: dict[int, list[tuple[int, Sample]]], forbidden: set[int], running: dict[int, set[int]]
+        self, new: dict[int, list[tuple[int, Sample]]], forbidden: set[int], running: dict[int, dict[int, str]]
     ) -> list[Recorder]:
         changed = []
         for attempt_id in new.keys() | forbidden:
             if not (sampled := self._attempts.get(attempt_id)):
                 continue
-            recorder, ranks = sampled.recorder, running.get(attempt_id, set())
+            recorder, ranks = sampled.recorder, set(running.get(attempt_id, ()))
             # A full disk has a banner of its own.
             with logging_errors("The usage of job %s cannot be recorded", sampled.job_id), suppress(OSError):
                 for rank, sample in new[attempt_id]:
@@ -86,12 +86,12 @@ class Sampler:
                     changed.append(recorder)
         return changed
 
-    async def _follow(self, attempt_id: int, rank: int) -> None:
+    async def _follow(self, attempt_id: int, rank: int, name: str) -> None:
         await asyncio.sleep(START_SECONDS)
         pause = FIRST_PAUSE_SECONDS
         while sampled := self._attempts.get(attempt_id):
             try:
-                async for sample in self._samples(sampled, rank):
+                async for sample in self._samples(sampled, rank, name):
                     self._new[attempt_id].append((rank, sample))
                     self._forbidden.discard(attempt_id)
                     pause = FIRST_PAUSE_SECONDS
@@ -104,8 +104,8 @@ class Sampler:
             await asyncio.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
-    async def _samples(self, sampled: Sampled, rank: int) -> AsyncIterator[Sample]:
-        source = sampled.sources[rank]
+    async def _samples(self, sampled: Sampled, rank: int, name: str) -> AsyncIterator[Sample]:
+        source = sampled.sources[rank]._replace(name=name)
         if (pool := self._pools.get(source.pool)) is None:
             return
         if pool.local:

@@ -117,6 +117,8 @@ def describe_policies(spec: JobSpec) -> Iterator[tuple[str, str]]:
         yield _("Named ports"), ", ".join(f"{name}={number}" for name, number in spec.ports.items())
     if KINDS[spec.kind].is_app:
         yield _("Stop when idle for"), describe_duration(spec.idle_seconds or DEFAULT_IDLE_SECONDS)
+    if spec.replacements is not None:
+        yield _("Lost workers to replace"), str(spec.replacements)
     if spec.one_per_node:
         yield _("Placement"), _("One instance per node")
     if spec.preemptible:

@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from core.variables import NAME
 from jobs.planning import JobSpec
 from jobs.planning.kinds.apps import DEFAULT_IDLE_SECONDS
+from jobs.planning.plan import DEFAULT_REPLACEMENTS
 from jobs.planning.spec import After, Retention, Retries
 from jobs.planning.spec.schema import spelt_out
 from jobs.web.wizard.fields import (
@@ -129,6 +130,11 @@ class JobForm(Section):
     )
     retries__on_user_error = Flag(
         _("Retry when my program fails, too"), _("Otherwise only faults of the cluster are retried.")
+    )
+    replacements = Number(
+        _("Lost workers to replace"),
+        _("The job runs on while a new worker joins. One more loss fails the attempt."),
+        placeholder=DEFAULT_REPLACEMENTS,
     )
     silence__seconds = Duration(
         _("Silence limit"),

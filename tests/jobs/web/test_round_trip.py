@@ -60,6 +60,7 @@ EVERYTHING = {
     "idle_seconds": 7200,
     "success_policy": "any",
     "one_per_node": True,
+    "replacements": 0,
     "slots": 4,
     "launcher_slots": 0,
     "stop_grace_seconds": 61,

@@ -15,9 +15,13 @@ def sharded(own_part):
     return jax.make_array_from_process_local_data(by_device, np.float32(own_part))
 
 
+def loss_of(line, x):
+    return jnp.mean((line[0] * x + line[1] - (3 * x + 1)) ** 2)
+
+
 @jax.jit
 def train_step(line, x):
-    loss, gradient = jax.value_and_grad(lambda line: jnp.mean((line[0] * x + line[1] - (3 * x + 1)) ** 2))(line)
+    loss, gradient = jax.value_and_grad(loss_of)(line, x)
     return line - 0.3 * gradient, loss
 
 

@@ -9,6 +9,10 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 ray.init()
 
 
+def means(rows):
+    return [sum(row[column] for row in rows) / len(rows) for column in range(len(rows[0]))]
+
+
 @ray.remote
 def own_number():
     return int(os.environ["TRAINSHED_RANK"]) + 1
@@ -17,9 +21,8 @@ def own_number():
 @ray.remote
 def gradient_and_loss(slope, intercept):
     xs = [random.uniform(-1, 1) for _ in range(64)]
-    errors = [slope * x + intercept - (3 * x + 1) for x in xs]
-    terms = [(2 * error * x, 2 * error, error**2) for error, x in zip(errors, xs)]  # noqa: B905
-    return [sum(column) / len(xs) for column in zip(*terms)]  # noqa: B905
+    errors = [(x, slope * x + intercept - (3 * x + 1)) for x in xs]
+    return means([(2 * error * x, 2 * error, error**2) for x, error in errors])
 
 
 def on_each_node(task, *arguments):
@@ -33,8 +36,7 @@ numbers = on_each_node(own_number)
 print(f"the sum of 1..{len(numbers)} over the nodes is {sum(numbers)}")
 slope = intercept = 0.0
 for step in range(1, 61):
-    results = on_each_node(gradient_and_loss, slope, intercept)
-    by_slope, by_intercept, loss = (sum(each[n] for each in results) / len(results) for n in range(3))
+    by_slope, by_intercept, loss = means(on_each_node(gradient_and_loss, slope, intercept))
     slope, intercept = slope - 0.3 * by_slope, intercept - 0.3 * by_intercept
     if step % 10 == 0:
         print(f"step={step} loss={loss:.6f}")

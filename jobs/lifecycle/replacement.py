@@ -35,7 +35,9 @@ def deletable(observed: Observation, pool: str) -> dict[str, bool]:
         for each in observed.to_replace
         if each.name in observed.pools[pool].instances
         and (
-            each.logs_drained or not has_readable_log(each) or clock.passed(each.finished_at, LOG_WAIT_SECONDS)
+            each.logs_drained
+            or not has_readable_log(each)
+            or clock.passed(each.finished_at, LOG_WAIT_SECONDS)
         )
     }
 

@@ -27,9 +27,7 @@ def next_in_teardown(observed: Observation, pool: str) -> Verb | None:
         attempt.take_step(pool, Step.STOPPED, clock.now)
 
     if not attempt.step_at(pool, Step.DELETE_REQUESTED):
-        unread = any(
-            has_readable_log(each) and not each.logs_drained for each in observed.instances_in(pool)
-        )
+        unread = any(has_readable_log(each) and not each.logs_drained for each in observed.instances_in(pool))
         if unread and not clock.passed(_logs_readable_since(observed, pool), LOG_WAIT_SECONDS):
             return None
         return Verb.DELETE

@@ -30,7 +30,7 @@ WORDING = {
     ),
     "jax-parallel": (
         _("JAX data parallel"),
-        _("Two processes train one model on a sharded batch. If the image lacks JAX, it installs it for CPU."),
+        _("Two processes train one model on a sharded batch. It installs JAX for CPU if that is missing."),
     ),
     "ray-tasks": (
         _("Ray tasks"),

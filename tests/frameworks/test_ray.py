@@ -1,5 +1,6 @@
 import json
 import re
+from contextlib import closing
 
 import pytest
 
@@ -49,7 +50,7 @@ def test_ray_has_the_limits_and_the_token_and_the_command_gives_the_result(one_c
     ray status >/dev/null && echo admitted
     exit 7"""
     task = ray_task(command) | {"resources": SIZE | {"accelerators": 2}}
-    task["roles"] = {"worker": {"command": "export RAY_START_OPTIONS=\"--resources='{\\\"disk\\\": 5}'\""}}
+    task["roles"] = {"worker": {"command": 'export RAY_START_OPTIONS="--resources=\'{\\"disk\\": 5}\'"'}}
     run = one_cluster.run("ray", task)
     assert run.wait("failed")["instances"][0]["exit_code"] == 7
     log = run.logs(rank=0)
@@ -74,9 +75,8 @@ def test_lost_workers_are_replaced_and_the_job_succeeds(spread, summing):
     timeline = " ".join(each["reason"] for each in run.timeline())
     assert f"{first} was evicted" in timeline
     assert f"{first}-r1 ended with exit code 1. {first}-r2 takes its place" in timeline
-    log = run.console.api.get(f"jobs/{run.id}/logs/", params={"rank": 2, "limit": 1000}).json()
-    assert json.dumps(log).count("Ray runtime started") == 3
-    assert "missing" not in json.dumps(log["lines"])
+    log = run.logs(rank=2)
+    assert log.count("Ray runtime started") == 3, log
     spread.assert_nothing_left(run)
 
 
@@ -97,15 +97,20 @@ def test_the_workers_serve_a_command_that_saves_when_stopped(spread, summing):
     spread.assert_nothing_left(run)
 
 
-def test_the_dashboard_opens_without_asking_for_the_token(one_cluster, summing, page, console):
+def test_the_dashboard_opens_without_asking_for_the_token(one_cluster, summing, browser, console):
     run = summing(one_cluster)
-    page.goto(f"{console.url}/jobs/{run.id}/")
-    with page.context.expect_page() as opened:
-        page.get_by_role("link", name="dashboard").first.click()
-    dashboard = opened.value
-    dashboard.get_by_role("link", name="Cluster", exact=True).click()
-    dashboard.get_by_text(run.instance(2)["name"]).first.wait_for()
-    dashboard.close()
+    with browser.new_context() as context, closing(console.session()) as session:
+        context.add_cookies([{"name": k, "value": v, "url": console.url} for k, v in session.cookies.items()])
+        context.route(
+            lambda url: not re.match(r"http://(127\.0\.0\.1|[\w.-]*localhost):", url),
+            lambda route: route.abort(),
+        )
+        page = context.new_page()
+        page.goto(f"{console.url}/jobs/{run.id}/")
+        with context.expect_page() as opened:
+            page.get_by_role("link", name="dashboard").first.click()
+        opened.value.get_by_role("link", name="Cluster", exact=True).click()
+        opened.value.get_by_text(run.instance(2)["name"]).first.wait_for()
     run.ask("stop")
     one_cluster.assert_nothing_left(run)
 

@@ -6,7 +6,14 @@ from asgiref.sync import async_to_sync
 from django.utils.translation import gettext as _
 
 from jobs.lifecycle.drivers.target import find_instance
-from jobs.lifecycle.ports.endpoints import NoAnswer, NotListening, Unavailable, find_endpoint, is_app, own_page
+from jobs.lifecycle.ports.endpoints import (
+    NoAnswer,
+    NotListening,
+    Unavailable,
+    find_endpoint,
+    is_app,
+    own_page,
+)
 from jobs.lifecycle.ports.http import fetch
 from jobs.models import Job, State
 from jobs.planning import KINDS

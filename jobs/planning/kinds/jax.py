@@ -66,7 +66,9 @@ class Jax(Kind):
 def check_task(plan: Plan, task: Task) -> Iterable[Finding]:
     has_cards = any(each.size.accelerators for each in plan.instances_in(task.pool))
     if has_cards and plan.resolved.pools[task.pool].profile.vendor == "ascend":
-        message = gettext("JAX itself cannot use NPUs. Unless the image has a plugin, it computes on the CPU.")
+        message = gettext(
+            "JAX itself cannot use NPUs. Unless the image has a plugin, it computes on the CPU."
+        )
         yield warning(plan.spec.field_of(task, "pool"), message)
     given = configured(plan.resolved, task.pool).keys()
     if (proxies := given & PROXIES) and not given & {"no_proxy", "no_grpc_proxy"}:

@@ -24,7 +24,8 @@ def container_to_command(container: YamlNode, environment: Environment, notes: N
         placeholders = SCRIPT_PLACEHOLDER.findall(command)
     else:
         command = " ".join(quoted(word, environment) for word in argv)
-        placeholders = PLACEHOLDER.findall(" ".join(word.text() for word in argv))
+        pattern = SCRIPT_PLACEHOLDER if is_script(argv, options="-[a-z]*c") else PLACEHOLDER
+        placeholders = pattern.findall(" ".join(word.text() for word in argv))
     if not program and (not arguments or arguments[0].word().startswith("-")):
         message = _("The file relies on the image's own entry point. Enter the start command that it runs.")
         notes.add(message, container)
@@ -51,8 +52,9 @@ def words(node: YamlNode) -> list[YamlNode]:
     return [YamlNode(part, node.line, node.name) for part in parts]
 
 
-def is_script(argv: list[YamlNode]) -> bool:
-    return len(argv) == 3 and posixpath.basename(argv[0].word()) in SHELLS and argv[1].word() == "-c"
+def is_script(argv: list[YamlNode], options: str = "-c") -> bool:
+    is_shell = len(argv) == 3 and posixpath.basename(argv[0].word()) in SHELLS
+    return is_shell and bool(re.fullmatch(options, argv[1].word()))
 
 
 def parts(word: YamlNode, environment: Environment) -> Iterator[tuple[str, bool]]:

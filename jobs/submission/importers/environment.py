@@ -15,9 +15,14 @@ from jobs.submission.importers.tree import YamlNode, refusal, take_all
 REFERENCE = re.compile(r"\$\$|\$\(([A-Za-z_]\w*)\)", re.ASCII)
 SET_BY_OPERATORS = re.compile(
     r"(PET_)?(MASTER_ADDR|MASTER_PORT|NNODES|NODE_RANK|NPROC_PER_NODE)|RANK|WORLD_SIZE|JOB_COMPLETION_INDEX"
+    r"|JAX_(COORDINATOR_ADDRESS|NUM_PROCESSES|PROCESS_ID)"
 )
 # Setting these would point the job at a host that no longer exists.
-SET_BY_TRAINSHED = re.compile(r"(PET_)?MASTER_(ADDR|PORT)|KUBERNETES_POD_NAME")
+SET_BY_KIND = {
+    "pytorch": re.compile(r"(PET_)?MASTER_(ADDR|PORT)"),
+    "jax": re.compile(r"JAX_(COORDINATOR_(ADDRESS|PORT)|NUM_PROCESSES|PROCESS_ID)"),
+    "ray": re.compile(r"RAY_(ADDRESS|AUTH_MODE|AUTH_TOKEN)"),
+}
 FIELDS_IN_THE_SHELL = {"metadata.name": "$KUBERNETES_POD_NAME", "status.podIP": "$(hostname -i)"}
 MAX_EXPANDED = 1024**2  # Variables that quote each other can double at every step.
 
@@ -49,12 +54,12 @@ class Environment:
         return REFERENCE.sub(value, node.text())
 
 
-def container_to_environment(container: YamlNode, context: Context, distributed: bool) -> Environment:
+def container_to_environment(container: YamlNode, context: Context, kind: str) -> Environment:
     environment = Environment()
     for name, value, source in declared(container, context):
         if len(environment.plain) + len(environment.secret) > MAX_VARIABLES:
             raise refusal(value.line, _("A job has at most %(limit)d variables."), limit=MAX_VARIABLES)
-        ours = SET_BY_TRAINSHED.fullmatch(name) and (distributed or "MASTER" not in name)
+        ours = name == "KUBERNETES_POD_NAME" or (kind in SET_BY_KIND and SET_BY_KIND[kind].fullmatch(name))
         if ours or is_read_by_runtime(name):
             take_all([value, source])
             message = _("%(name)s was left out: Trainshed or the pool sets it.")

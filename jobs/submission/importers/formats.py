@@ -2,39 +2,18 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
 
 from django.utils.translation import gettext as _
 
 from jobs.submission.importers.context import Context
+from jobs.submission.importers.jobset import job_set
+from jobs.submission.importers.outline import ROLES, Outline, Replicas, run_policy
 from jobs.submission.importers.pods import note_pool_settings, note_restart_policy
+from jobs.submission.importers.rayjob import ray_job
+from jobs.submission.importers.trainjob import train_job
 from jobs.submission.importers.tree import YamlNode, refusal
 
 POD_GROUP = "kueue.x-k8s.io/pod-group-name"
-# Each kind's roles, the leader first, with the other names that files give them.
-ROLES: dict[str, dict[str, tuple[str, ...]]] = {
-    "pytorch": {"master": (), "worker": ()},
-    "tensorflow": {"chief": ("master",), "worker": (), "ps": (), "evaluator": ()},
-    "mindspore": {"scheduler": (), "worker": ()},
-    "mpi": {"launcher": ("master", "mpimaster"), "worker": ("mpiworker",)},
-}
-
-
-@dataclass
-class Replicas:
-    role: str
-    count: int
-    template: YamlNode
-
-
-@dataclass
-class Outline:
-    kind: str
-    replicas: list[Replicas]
-    job: dict[str, Any] = field(default_factory=dict)
-    # Variables that the file's own controller would have set, as shell text.
-    exports: dict[str, str] = field(default_factory=dict)
 
 
 def pod(document: YamlNode, context: Context) -> Outline:
@@ -182,20 +161,6 @@ def read_replicas(role: str, node: YamlNode, context: Context) -> Replicas:
     return Replicas(role, 1 if count is None else count, node.at("template"))
 
 
-def run_policy(policy: YamlNode, context: Context, retries: str = "backoffLimit") -> dict[str, Any]:
-    job: dict[str, Any] = {}
-    if limit := context.notes.number(policy.at(retries)):
-        job["retries"] = {"limit": limit, "on_user_error": True}
-        context.notes.add(_("%(name)s became retries of the whole job."), policy.at(retries), name=retries)
-    if seconds := context.notes.number(policy.at("activeDeadlineSeconds")):
-        job["time_limit_seconds"] = seconds
-    for node in (policy.at("cleanPodPolicy"), policy.at("ttlSecondsAfterFinished")):
-        if node.take():
-            message = _("%(name)s was left out: Trainshed removes the pods and keeps their logs.")
-            context.notes.add(message, node, name=node.name)
-    return job
-
-
 def note_gang_size(node: YamlNode, replicas: list[Replicas], context: Context) -> None:
     least = context.notes.number(node)
     if least and least < sum(each.count for each in replicas):
@@ -211,6 +176,9 @@ FORMATS: dict[str, Format] = {
     "TFJob": tensorflow_job,
     "MPIJob": mpi_job,
     "AscendJob": ascend_job,
+    "TrainJob": train_job,
+    "RayJob": ray_job,
+    "JobSet": job_set,
 }
 
 

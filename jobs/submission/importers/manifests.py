@@ -7,9 +7,10 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from core.variables import NAME
+from jobs.planning import KINDS
 from jobs.submission.importers import formats
 from jobs.submission.importers.context import Context
-from jobs.submission.importers.formats import Outline
+from jobs.submission.importers.outline import Outline
 from jobs.submission.importers.pods import Workload, note_metadata, template_to_workload
 from jobs.submission.importers.surroundings import note_surroundings
 from jobs.submission.importers.tree import YamlNode, refusal, take_all
@@ -35,6 +36,7 @@ def manifests_to_spec(documents: list[YamlNode], context: Context) -> dict[str, 
     outline = formats.pod_group(used, context) if len(used) > 1 else convert(used[0], context)
     spec = {"name": name_of(used[0]).rstrip("-") or _("Imported job")} | outline_to_spec(outline, context)
     context.notes.unfilled(used[0].at("metadata", "name"))
+    used += outline.documents
     for document in used:
         document.at("apiVersion").take()
         note_metadata(document.at("metadata"), context)
@@ -66,7 +68,7 @@ def outline_to_spec(outline: Outline, context: Context) -> dict[str, Any]:
     everyone = [base, *(workload for workload in workloads.values() if workload is not base)]
     for other in everyone[1:]:
         move_own_variables(other, base, context)
-    command = workloads.get("launcher", base).command
+    command = workloads.get("launcher", base).command if outline.command is None else outline.command
     roles = {role: differences(role, workload, base, command) for role, workload in workloads.items()}
     instances, own_counts = count_instances(outline.kind, counts, context)
     for role, count in own_counts.items():
@@ -89,8 +91,8 @@ def outline_to_spec(outline: Outline, context: Context) -> dict[str, Any]:
         "mounts": list(mounts.values()),
     }
     given = {*outline.job.get("env", {}), *(name for each in everyone for name in each.environment.names)}
-    for each in everyone:
-        note_surroundings(each.command, outline.kind, given, context)
+    for text in dict.fromkeys([*(each.command for each in everyone), command]):
+        note_surroundings(text, outline.kind, given, context)
     return {
         "kind": outline.kind,
         "workspace": context.workspace,
@@ -119,7 +121,12 @@ def read_roles(outline: Outline, context: Context) -> tuple[dict[str, int], dict
             context.notes.add(_("These pods now run like the other workers."), replicas.template)
             continue
         runs_command = replicas.role == "launcher" or not launched or prepares(replicas.template)
-        workload = template_to_workload(replicas.template, context, outline.kind == "pytorch", runs_command)
+        if outline.command is not None:
+            runs_command = has_command(replicas.template)
+        workload = template_to_workload(replicas.template, context, outline.kind, runs_command)
+        workload.command = f"{workload.command}\n{replicas.last_line}".strip()
+        if outline.command is not None and workload.environment.exports:
+            workload.command = workload.command or "true"  # For the exports to stand before.
         workload.command = with_exports(workload, outline.exports, context)
         workloads[replicas.role] = workload
     if not workloads:
@@ -127,6 +134,11 @@ def read_roles(outline: Outline, context: Context) -> tuple[dict[str, int], dict
             outline.replicas[0].template.line, _("Every role has 0 replicas, so there is nothing to run.")
         )
     return counts, workloads
+
+
+def has_command(template: YamlNode) -> bool:
+    first = template.at("spec", "containers").entries()[:1]
+    return any(each.at("command") or each.at("args") for each in first)
 
 
 def prepares(template: YamlNode) -> bool:
@@ -190,7 +202,7 @@ def shared(by_role: list[dict[str, Any]], context: Context) -> dict[str, Any]:
 
 def count_instances(kind: str, counts: dict[str, int], context: Context) -> tuple[int, dict[str, int]]:
     """Return a task's `instances`, and the roles whose number does not follow from it."""
-    leader = next(iter(formats.ROLES.get(kind, {"main": ()})))
+    leader = KINDS[kind].roles[0].name
     apart = {role: count for role, count in counts.items() if role in SERVING_ROLES}
     if counts.get(leader, 0) > 1:
         context.notes.add(_("A job has one %(role)s. The others became workers."), role=leader)

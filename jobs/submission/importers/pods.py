@@ -14,7 +14,7 @@ from jobs.submission.importers.tree import YamlNode, refusal, take_all
 from jobs.submission.importers.volumes import container_to_mounts
 from pools.affinity import REQUIRED
 
-TRAINING_CONTAINERS = ("pytorch", "tensorflow", "ascend", "main", "trainer")
+TRAINING_CONTAINERS = ("pytorch", "tensorflow", "ascend", "main", "trainer", "node", "ray-head", "ray-worker")
 POOL_SETTINGS = (
     "nodeName",
     "nodeSelector",
@@ -40,12 +40,10 @@ class Workload:
     job: dict[str, Any]  # those of the job.
 
 
-def template_to_workload(
-    template: YamlNode, context: Context, distributed: bool, runs_command: bool
-) -> Workload:
+def template_to_workload(template: YamlNode, context: Context, kind: str, runs_command: bool) -> Workload:
     pod, notes = template.at("spec"), context.notes
     container = training_container(template, context)
-    environment = container_to_environment(container, context, distributed)
+    environment = container_to_environment(container, context, kind)
     image = container.at("image")
     task = {
         "image": None if notes.unfilled(image) else image.word() or None,

@@ -56,7 +56,9 @@ class Sampler:
         running = await in_database(queries.running_ranks)
         for attempt_id in running.keys() - self._attempts.keys():
             self._attempts[attempt_id] = await in_database(_load, attempt_id)
-        wanted = {(pk, *each) for pk, ranks in running.items() if self._attempts[pk] for each in ranks.items()}
+        wanted = {
+            (pk, *each) for pk, ranks in running.items() if self._attempts[pk] for each in ranks.items()
+        }
         for key in self._tasks.keys() - wanted:
             self._tasks.pop(key).cancel()
         for key in wanted - self._tasks.keys():
@@ -71,7 +73,10 @@ class Sampler:
             await in_database(queries.save, recorders)
 
     def _record(
-        self, new: dict[int, list[tuple[int, Sample]]], forbidden: set[int], running: dict[int, dict[int, str]]
+        self,
+        new: dict[int, list[tuple[int, Sample]]],
+        forbidden: set[int],
+        running: dict[int, dict[int, str]],
     ) -> list[Recorder]:
         changed = []
         for attempt_id in new.keys() | forbidden:

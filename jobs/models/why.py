@@ -447,6 +447,27 @@ class Why(StrEnum):
         _("%(who)s used the communication library wrongly: %(detail)s"),
         Category.PROGRAM,
     )
+    JAX_TOO_LATE = (
+        "jax_too_late",
+        _("%(who)s used JAX before it called jax.distributed.initialize()."),
+        Category.PROGRAM,
+    )
+    RAY_MEMORY = (
+        "ray_memory",
+        _("Ray killed a task or actor, because its instance was running out of memory."),
+        Category.PROGRAM,
+    )
+    RAY_NODE_LOST = (
+        "ray_node_lost",
+        _("The program ended because a Ray node that it was using died."),
+        Category.CLUSTER,
+    )
+    RAY_PROCESS_LOST = (
+        "ray_process_lost",
+        _("A Ray task or actor lost its process: %(detail)s"),
+        Category.PROGRAM,
+    )
+    RAY_INCOMPLETE = "ray_incomplete", _("The command did not start: %(detail)s"), Category.PROGRAM
     NETWORK = "network", _("%(who)s met a network fault: %(detail)s"), Category.CLUSTER
     RENDEZVOUS = "rendezvous", _("%(who)s waited in vain for other processes to join."), Category.PROGRAM
     COMMUNICATION = (

@@ -24,7 +24,6 @@ from threading import Event
 
 BY_SIGNAL = 128
 TERMINATED = BY_SIGNAL + signal.SIGTERM
-RAY_STOP_SECONDS = 10
 REPORT_SECONDS = 30
 OBJECT_STORE_SHARE, LARGEST_OBJECT_STORE = 0.3, 200 * 10**9  # Ray's own defaults.
 FIRST_WITH_TOKENS = (2, 52)
@@ -69,11 +68,10 @@ def start_ray(options: list[str]) -> subprocess.Popen:
 
 
 def stop_ray(ray: subprocess.Popen) -> None:
-    ray.terminate()
-    with suppress(subprocess.TimeoutExpired):
-        ray.wait(RAY_STOP_SECONDS)
+    """Kill it. Nothing needs it any more, and after SIGTERM it would drain its node for half a minute."""
     with suppress(ProcessLookupError):
         os.killpg(ray.pid, signal.SIGKILL)
+    ray.wait()
 
 
 def await_head(ray: subprocess.Popen | None = None) -> None:

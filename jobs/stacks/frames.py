@@ -13,7 +13,8 @@ _LIBRARY = re.compile(
 _OWN_CODE = re.compile(rf"{CODE_DIR}/|.*/instances/[a-z0-9]{{10}}-\d+-\d+/work/|\./")
 _COLLECTIVES = re.compile(
     r"(?:^|/)(?:torch/distributed/(?:distributed_c10d|_functional_collectives|rendezvous|utils)\.py"
-    r"|deepspeed/comm/|horovod/\w+/mpi_ops\.py|mindspore/communication/)"
+    r"|deepspeed/comm/|horovod/\w+/mpi_ops\.py|mindspore/communication/"
+    r"|jax/experimental/multihost_utils\.py)"
 )
 _DDP_BROADCAST = "_distributed_broadcast_coalesced"
 _NO_NAME = re.compile(r"_|.*wrapper$|<")
@@ -21,7 +22,8 @@ _NO_NAME = re.compile(r"_|.*wrapper$|<")
 _SERVICES = re.compile(
     r"(?:^|/)(?:torch/distributed/(?:run|launch)\.py|torch/distributed/launcher/|accelerate/commands/"
     r"|deepspeed/launcher/|mindspore/parallel/cluster/|horovod/runner/|multiprocessing/resource_tracker\.py"
-    r"|torch/_inductor/compile_worker/|wandb/__main__|wandb/sdk/service/|tensorboard/main\.py)"
+    r"|torch/_inductor/compile_worker/|wandb/__main__|wandb/sdk/service/|tensorboard/main\.py"
+    r"|ray_node\.py|ray/(?:scripts|dashboard|autoscaler|_private/runtime_env/agent)/|ray/_private/log_monitor)"
 )
 
 

@@ -37,7 +37,7 @@ def test_a_lost_worker_fails_the_job_as_a_disruption(spread, summing, console):
     evict(spread.clusters[-1], summing.instance(2)["name"])
     assert "evicted" in summing.wait("failed")["reason"]
     spread.assert_nothing_left(summing)
-    assert summary_of(console, summing.id)["rank"] == 2
+    assert summary_of(console, summing.id)["instance"]["rank"] == 2
 
 
 def test_mpi4py_still_starts_beside_the_variables_that_jax_reads(one_cluster, image):

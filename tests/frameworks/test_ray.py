@@ -3,12 +3,15 @@ import re
 from contextlib import closing
 
 import pytest
+import yaml
 
 from jobs.planning.kinds.ray import TOKEN
+from jobs.watcher.collector.splitter import GAP_NOTE
 from tests.frameworks.training import FITTED, MARKS, with_program
 from tests.harness.waiting import eventually
-from tests.jobs.lifecycle.runs import evict
+from tests.jobs.lifecycle.runs import Run, evict
 from tests.jobs.planning.kinds.runs import example
+from tests.jobs.submission.importers.files import manifest, template
 
 pytestmark = MARKS
 
@@ -77,6 +80,7 @@ def test_lost_workers_are_replaced_and_the_job_succeeds(spread, summing):
     assert f"{first}-r1 ended with exit code 1. {first}-r2 takes its place" in timeline
     log = run.logs(rank=2)
     assert log.count("Ray runtime started") == 3, log
+    assert GAP_NOTE.decode() not in log
     spread.assert_nothing_left(run)
 
 
@@ -113,6 +117,26 @@ def test_the_dashboard_opens_without_asking_for_the_token(one_cluster, summing, 
         opened.value.get_by_text(run.instance(2)["name"]).first.wait_for()
     run.ask("stop")
     one_cluster.assert_nothing_left(run)
+
+
+def test_an_imported_ray_job_runs_in_its_runtime_environment(console, pool_a, image):
+    program = (
+        "import os, ray; ray.init(); "
+        "task = ray.remote(lambda: os.environ['GREETING'] + ' ' + os.getcwd()); "
+        "print('task says', ray.get(task.options(resources={'far': 1}).remote()))"
+    )
+    pod = template(command=None, image=image("ray"), resources={"limits": SIZE})
+    workers = {"replicas": 1, "template": pod, "rayStartParams": {"resources": """'{"far": 1}'"""}}
+    document = manifest(
+        "RayJob",
+        entrypoint=f'python3 -c "{program}"',
+        runtimeEnvYAML="{env_vars: {GREETING: hello}, working_dir: /usr/share/common-licenses}",
+        rayClusterSpec={"headGroupSpec": {"template": pod}, "workerGroupSpecs": [workers]},
+    )
+    spec = console.post("jobs/import/", {"text": yaml.safe_dump(document), "pool": pool_a})["spec"]
+    run = Run(console, *spec["tasks"], kind=spec["kind"], env=spec["env"])
+    run.wait("succeeded")
+    assert re.search(r"task says hello /\S+/working_dir_files/", run.logs(rank=0))
 
 
 def test_two_jobs_share_the_nodes_network(console, one_cluster, two_clusters, image):

@@ -12,7 +12,7 @@ from jobs.logs.diagnosis.evidence import PROMPTLY, find_evidence, find_secondary
 from jobs.logs.diagnosis.explanation import Evidence
 from jobs.logs.diagnosis.printed import SECOND
 from jobs.logs.store import Line, Log, Selection, Source, attempt_dir
-from jobs.models import Attempt, Instance, InstanceState, Phase, because
+from jobs.models import Attempt, Instance, InstanceState, Phase, Why, because
 from jobs.planning import KINDS
 from jobs.planning.kinds import Kind
 from pools.profiles.schema import ProfileSettings
@@ -77,6 +77,14 @@ def diagnose(attempt: Attempt, instances: list[Instance] | None = None) -> Diagn
     tails = read_tails(Log(attempt_dir(attempt.job_id, attempt.number)), {each.rank for each in instances})
     suspects = [_examine(each, tails[each.rank], attempt) for each in instances]
     culprit, cause = _seen_by_cluster(attempt, suspects) or _blame(attempt, suspects, kind)
+    if (
+        culprit
+        and culprit.evidence
+        and cause.code == Why.RAY_PROCESS_LOST
+        and _just_replaced(attempt, culprit)
+    ):
+        cause = BY_CODE[Why.RAY_NODE_LOST]  # Ray finds that out only later.
+        culprit = culprit._replace(evidence=replace(culprit.evidence, cause=cause))
     secondary_errors = _secondary_errors(
         [each for each in suspects if not culprit or each.instance is not culprit.instance]
     )
@@ -104,6 +112,12 @@ def diagnose(attempt: Attempt, instances: list[Instance] | None = None) -> Diagn
     unit = ProfileSettings.model_validate(pool.get("profile", {})).unit
     sentence = because(cause.why, rank=rank, process=process, detail=detail, unit=unit).sentence or reason
     return replace(found, instance=instance, sentence=sentence, detail=detail, process=process, unit=unit)
+
+
+def _just_replaced(attempt: Attempt, culprit: _Suspect) -> bool:
+    """Return whether a worker was replaced at about the time of the culprit's error."""
+    times = (at for each in attempt.resolved.get("replaced", {}).values() for at in each)
+    return any(abs(_nanoseconds(datetime.fromisoformat(at)) - culprit.order[0]) < 60 * SECOND for at in times)
 
 
 def _nanoseconds(moment: datetime | None) -> int:

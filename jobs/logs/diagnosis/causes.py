@@ -163,6 +163,31 @@ CAUSES = [
         signs=("no space left on device", "disk quota exceeded"),
     ),
     Cause(
+        Why.RAY_MEMORY,
+        _("Choose a size with more memory, or run fewer tasks at once: give each more num_cpus."),
+        signs=(r"ray\.exceptions\.outofmemoryerror", "killed due to the node running low on memory"),
+    ),
+    Cause(
+        Why.RAY_NODE_LOST,
+        _("The timeline says why it died. To outlive that, give actors max_restarts and tasks max_retries."),
+        signs=("nodediederror", "its node has died", "node was terminated", "node .* (?:is dead|has died)"),
+    ),
+    Cause(
+        Why.RAY_PROCESS_LOST,
+        _("Look further up in the log for what that process printed. It may have crashed or been killed."),
+        signs=("workercrashederror", "actorunavailableerror", "its worker process has died"),
+    ),
+    Cause(
+        Why.RAY_INCOMPLETE,
+        _("Look at the workers' logs. They need the head's version of Ray, and must reach all its ports."),
+        signs=(r"only \d+ of \d+ ray nodes joined",),
+    ),
+    Cause(
+        Why.JAX_TOO_LATE,
+        _("Call it first, before any import that makes an array or asks for the devices."),
+        signs=(r"jax\.distributed\.initialize\(\) must be called before",),
+    ),
+    Cause(
         Why.PROCESS_KILLED,
         ON_MEMORY,
         signs=(r"dataloader worker \(.*\) is killed by signal: killed", r"died with <signals\.sigkill"),
@@ -259,6 +284,7 @@ CAUSES = [
             "hccl (?:function )?error", "call hccl api failed", "gloo/transport", "gloo connectfullmesh",
             r"connection (?:closed|reset) by (?:remote )?peer \[\S+", "failed to recv, got 0 bytes",
             "failed to pass monitoredbarrier", "collective ops is aborted by",
+            "jax distributed service detected fatal errors",
         ),
         secondary=True,
     ),

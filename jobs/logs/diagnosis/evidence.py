@@ -1,5 +1,6 @@
 """What one instance ended on: first how its process ended, and only then what it printed."""
 
+import re
 from dataclasses import replace
 from signal import Signals
 
@@ -17,6 +18,7 @@ SILENCE = {Fatality.POSSIBLE: PROMPTLY, Fatality.LIKELY: 30 * SECOND}
 OTHERS_GO_ON = 3 * SECOND  # Until a launcher has ended an instance's other processes.
 CRASHES = {Signals.SIGABRT, Signals.SIGBUS, Signals.SIGILL, Signals.SIGFPE, Signals.SIGTRAP}
 NOT_EXECUTED = (126, 127)
+_JAX_GAVE_UP = re.compile(r"[EF]\d{4} .{0,200}(?:Shutdown barrier|JAX distributed service detected fatal)")
 
 
 def find_evidence(printed: list[Line], exit_code: int | None, ended_at: int) -> Evidence | None:
@@ -25,6 +27,8 @@ def find_evidence(printed: list[Line], exit_code: int | None, ended_at: int) -> 
     `exit_code` is None for an instance that was still running at `ended_at`.
     """
     lines = [Printed.of(line) for line in printed]
+    if found := _before_jax_gave_up(lines):
+        return found
     report = last_report(lines)
     if not report or _went_on_after(report, lines):
         return _LastLines(lines, exit_code, ended_at).evidence()
@@ -58,6 +62,13 @@ def last_lines_of(printed: list[Line]) -> list[Line]:
     if report and not _went_on_after(report, lines):
         printed = [*printed[: report.start], printed[report.exit.at]]
     return printed[-SHOWN_LINES:]
+
+
+def _before_jax_gave_up(lines: list[Printed]) -> Evidence | None:
+    """Return an uncaught exception after which JAX waited for its peers, and in the end aborted."""
+    end = next((index for index, each in enumerate(lines) if _JAX_GAVE_UP.match(each.text)), 0)
+    found = _LastLines(lines[:end], 1, lines[end - 1].time).evidence() if end else None
+    return found if found and found.cause.code != "exit_message" else None
 
 
 def _went_on_after(report: LauncherReport, lines: list[Printed]) -> bool:

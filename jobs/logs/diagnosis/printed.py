@@ -30,6 +30,7 @@ _SHUTDOWN = re.compile(
     r"\s|\W*$|wandb: |swanlab: |frame #\d|Exception raised from |\++ \S|\[[\w.-]+:\d+\] |Fatal Python error: "
     r"|(?:Current thread|Thread) 0x|Extension modules: |terminate called |Usage: |Try '.* --help'|╭─"
     r"|\[?[WI]\d{3,4} |Set the environment variable HYDRA_|\S*env: use -"
+    r"|\((?:raylet|[\w.:]{1,80} pid=)"  # Ray relays these from other processes.
     r"|.{0,200}?(?:Warning: |\bWARN(?:ING)?\b|\bINFO\b)"
 )
 # What a script or an exit handler says about an end that has already come: "training failed", "cleaning up".

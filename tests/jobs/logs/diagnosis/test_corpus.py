@@ -7,7 +7,7 @@ import pytest
 
 from jobs.logs.diagnosis import diagnose, last_loss_if_nan
 from tests.jobs.logs.diagnosis.corpus.record import cases
-from tests.jobs.logs.diagnosis.corpus.replay import recording, replay
+from tests.jobs.logs.diagnosis.corpus.replay import moment, recording, replay
 
 pytestmark = pytest.mark.django_db
 
@@ -23,7 +23,15 @@ def test_a_failure_is_put_down_to_its_true_rank_and_cause(name):
 
     assert (found.instance.rank, found.cause.code) == (rank, cause), found.sentence
     assert words in found.sentence
-    assert found.cause.infrastructure == (cause in ("hardware", "network"))
+    assert found.cause.infrastructure == (cause in ("hardware", "network", "ray_node_lost"))
+
+
+@pytest.mark.parametrize(("seconds_before", "cause"), [(5, "ray_node_lost"), (600, "ray_process_lost")])
+def test_an_actor_that_is_lost_with_its_worker_is_no_fault_of_the_program(seconds_before, cause):
+    recorded = recording("ray.actor_crashes")
+    attempt = replay(**recorded)
+    attempt.resolved = {"replaced": {"1": [moment(recorded["halted"] - seconds_before).isoformat()]}}
+    assert diagnose(attempt).cause.code == cause
 
 
 @pytest.mark.parametrize("name", INNOCENT)

@@ -96,19 +96,23 @@ def record(name, case):
         instances, halted = run(case, folder)
 
     def portable(text):
-        text = (
-            re.sub(r"https?://[^\s)]+", "URL", text).replace(folder, "/code").replace(sys.prefix, "/opt/venv")
-        )
+        text = text.replace(folder, "/code").replace(sys.prefix, "/opt/venv")
         return re.sub(
             rf"\b{socket.gethostname()}\b", "host", text.replace(f"{sys.base_prefix}/lib", "/usr/lib")
         )
 
     ends = [[each.exit_code, round(each.ended - started, 3), each.stopped] for each in instances]
     lines = [(at, rank, text) for rank, each in enumerate(instances) for at, text in each.lines]
-    rows = [{"halted": round(halted - started, 3), "ends": ends}] + [
+    rows = [
         [round(at - started, 3), rank, portable(text.decode(errors="replace"))]
         for at, rank, text in sorted(lines, key=lambda line: line[0])
     ]
+    save(name, round(halted - started, 3), ends, rows)
+
+
+def save(name, halted, ends, lines):
+    lines = ([at, rank, re.sub(r"https?://[^\s)]+", "URL", text)] for at, rank, text in lines)
+    rows = [{"halted": halted, "ends": ends}, *lines]
     text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     (HERE / "recordings" / f"{name}.jsonl").write_text(text, encoding="utf-8")
     print(name, ends)
@@ -116,5 +120,5 @@ def record(name, case):
 
 if __name__ == "__main__":
     for name, case in cases().items():
-        if fnmatch(name, sys.argv[1] if sys.argv[1:] else "*"):
+        if "kind" not in case and fnmatch(name, sys.argv[1] if sys.argv[1:] else "*"):
             record(name, case)

@@ -117,7 +117,9 @@ def await_nodes(ray: subprocess.Popen) -> int:
 
 def run_command(text: str) -> int:
     shell = shutil.which("bash") or "/bin/sh"
-    command = subprocess.Popen([shell, "-c", text, Path(shell).name], start_new_session=True)
+    # stop.sh spares a session's leader, so that must not be the command itself.
+    leader = ["/bin/sh", "-c", '"$@" & wait $! 2>/dev/null', "sh"]
+    command = subprocess.Popen([*leader, shell, "-c", text, Path(shell).name], start_new_session=True)
     while command.poll() is None and not terminated.wait(0.1):
         pass
     if terminated.is_set():

@@ -23,7 +23,8 @@ _SERVICES = re.compile(
     r"(?:^|/)(?:torch/distributed/(?:run|launch)\.py|torch/distributed/launcher/|accelerate/commands/"
     r"|deepspeed/launcher/|mindspore/parallel/cluster/|horovod/runner/|multiprocessing/resource_tracker\.py"
     r"|torch/_inductor/compile_worker/|wandb/__main__|wandb/sdk/service/|tensorboard/main\.py"
-    r"|ray_node\.py|ray/(?:scripts|dashboard|autoscaler|_private/runtime_env/agent)/|ray/_private/log_monitor)"
+    r"|ray_node\.py|ray/(?:scripts|dashboard|autoscaler|util/client/server|_private/runtime_env/agent)/"
+    r"|ray/_private/log_monitor\.py)"
 )
 
 

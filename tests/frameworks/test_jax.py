@@ -1,6 +1,9 @@
+import os
+import shlex
+
 import pytest
 
-from tests.frameworks.training import FITTED, MARKS, SIZE, summary_of, with_program
+from tests.frameworks.training import FITTED, MARKS, SIZE, summary_of, trained, with_program
 from tests.jobs.lifecycle.runs import evict
 from tests.jobs.planning.kinds.runs import example
 
@@ -45,3 +48,11 @@ def test_mpi4py_still_starts_beside_the_variables_that_jax_reads(one_cluster, im
     run = one_cluster.run("jax", {"image": image("jax"), "resources": SIZE, "command": command})
     run.wait("succeeded")
     assert run.logs().count("alone: 1\n") == 3
+
+
+def test_the_example_trains_on_the_local_pool(console):
+    if not (python := os.environ.get("JAX_PYTHON")):
+        pytest.skip("JAX_PYTHON names no Python that has JAX")
+    spec = example("jax-parallel", "local", image="", command=f"{shlex.quote(python)} train.py")
+    log = trained(console, spec)
+    assert log.count("all-reduce of 1..2 gives 3\n") == log.count(FITTED) == 2, log

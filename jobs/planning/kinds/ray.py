@@ -107,7 +107,7 @@ class Ray(Kind):
             for field, command in plan.spec.commands_of(task).items():
                 yield from check_command(command, field)
         if 0 < limits_of(plan, plan.leader).memory < LEAST_HEAD_MEMORY:
-            message = gettext("Ray’s own processes take over 1 GiB on the Head. Give it 2 GiB or more.")
+            message = gettext("Ray’s own processes take about 1 GiB on the Head. Give it 2 GiB or more.")
             yield warning("tasks.0.resources.memory", message)
 
 

@@ -102,7 +102,7 @@ class Why(StrEnum):
     REPLACING = "replacing", _("It runs on while rank %(rank)s is replaced. %(cause)s"), Category.PROGRESS
     REPLACED = (
         "replaced",
-        _("%(cause)s %(instance)s takes its place, as replacement %(number)s of at most %(limit)s."),
+        _("%(instance)s replaces a lost worker (%(number)s of at most %(limit)s). %(cause)s"),
         Category.WARNING,
     )
     COMPLETE_AGAIN = "complete_again", _("Every instance is running again.")

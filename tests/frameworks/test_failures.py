@@ -41,7 +41,7 @@ def test_a_failure_is_put_down_to_its_true_rank_and_cause(console, pool_a, image
         "pool": pool_a,
         "instances": case.get("instances", 1),
         "image": image(case["kind"]),
-        "resources": {"cpu": "1", "memory": "2Gi"},
+        "resources": {"cpu": "500m", "memory": "2Gi"},
         "command": f"cd && printf %s {shlex.quote(case.get('train', ''))} >train.py\npython3 train.py",
     }
     fields = {"kind": case["kind"], "stop_grace_seconds": 10} | case.get("job", {})

@@ -15,7 +15,7 @@ from tests.jobs.submission.importers.files import manifest, template
 
 pytestmark = MARKS
 
-SIZE = {"cpu": "1", "memory": "2Gi"}
+SIZE = {"cpu": "500m", "memory": "2Gi"}
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ def test_lost_workers_are_replaced_and_the_job_succeeds(spread, summing):
     assert run.wait("succeeded")["attempt"] == 1
     timeline = " ".join(each["reason"] for each in run.timeline())
     assert f"{first} was evicted" in timeline
-    assert f"{first}-r1 ended with exit code 1. {first}-r2 takes its place" in timeline
+    assert f"{first}-r2 replaces a lost worker (2 of at most 3). {first}-r1 ended with" in timeline
     log = run.logs(rank=2)
     assert log.count("Ray runtime started") == 3, log
     assert GAP_NOTE.decode() not in log
@@ -142,7 +142,7 @@ def test_an_imported_ray_job_runs_in_its_runtime_environment(console, pool_a, im
 def test_two_jobs_share_the_nodes_network(console, one_cluster, two_clusters, image):
     path = f"federations/{two_clusters.federation}/"
     console.api.patch(path, json={"network": "host"}).raise_for_status()
-    task = example("ray-tasks", "", image=image("ray"), resources=SIZE | {"cpu": "500m"})["tasks"][0]
+    task = example("ray-tasks", "", image=image("ray"), resources=SIZE)["tasks"][0]
     try:
         runs = [two_clusters.run("ray", task) for _ in range(2)]
         for run in runs:

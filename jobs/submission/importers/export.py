@@ -55,7 +55,7 @@ def export_spec(job: Job) -> str:
 def export_manifests(job: Job) -> str:
     """Return the job as manifests. Raises Invalid for a job that cannot run without the console."""
     # A new ID keeps these objects, and their output folder, apart from those of the job itself.
-    fresh = {"job_id": new_job_id(), "attempt": 1, "placements": {}}
+    fresh = {"replaced": {}, "job_id": new_job_id(), "attempt": 1, "placements": {}}
     plan = make_plan((job.last_resolved() or prepare_attempt(job).plan.resolved).model_copy(update=fresh))
     if any(origin.streamed for origin in plan.resolved.origins.values()):
         message = _(

@@ -5,6 +5,7 @@ import pytest
 from jobs.models import Event, NodeFault
 from jobs.planning.render.labels import BARRIER
 from jobs.submission import actions
+from jobs.submission.importers import export_manifests
 from pools.models import Federation
 from tests.harness.simulation import task
 
@@ -50,8 +51,9 @@ def test_a_lost_worker_is_replaced_and_the_others_are_left_alone(sim, start):
     assert pod_of(sim, job, "worker-1-r1")["metadata"]["annotations"][BARRIER] == head["status"]["podIP"]
     assert sim.reason(job) == "Every instance is running."
     assert "worker-1 ended with exit code 1." in timeline(job)
-    assert "worker-0-r1 takes its place, as replacement 2 of at most 3." in timeline(job)
+    assert "worker-0-r1 replaces a lost worker (2 of at most 3)." in timeline(job)
     assert timeline(job).endswith("Every instance is running again.")
+    assert "worker-1-r1" not in export_manifests(job)
 
     sim.server.exit(head, 0)
     sim.run(10)
@@ -87,6 +89,17 @@ def test_what_may_not_be_replaced_fails_the_job(sim, start, role, fields):
     crash(sim, job, role)
     sim.run(30)
     assert (sim.state(job), sim.leftovers(job)) == ("failed", [])
+
+
+def test_a_waiting_job_does_not_take_the_lost_workers_room(sim, start):
+    cards = sum(int(node["status"]["allocatable"]["nvidia.com/gpu"]) for node in sim.server.all("nodes"))
+    job, waiting = start(task(instances=cards // 4, cards=4)), sim.submit(task(cards=4))
+    sim.reads_logs = False
+    crash(sim, job, "worker-0")
+    sim.run(300, every=60)
+    sim.reads_logs = True
+    sim.run(10)
+    assert (sim.reason(job), sim.state(waiting)) == ("Every instance is running.", "queued")
 
 
 def without_room(sim, job):

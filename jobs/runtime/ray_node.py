@@ -4,6 +4,7 @@
     ray_node.py worker OPTION...         joins the head, and serves until the head has gone
 
 The options are for `ray start`. The head is at $RAY_ADDRESS, and the job has $NNODES nodes.
+The head opens $TRAINSHED_READY_PORT while workers may join.
 Ray runs in a session of its own, so that it outlives a command that saves its work after SIGTERM.
 """
 
@@ -20,7 +21,7 @@ import time
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from threading import Event
+from threading import Event, Thread
 
 BY_SIGNAL = 128
 TERMINATED = BY_SIGNAL + signal.SIGTERM
@@ -40,13 +41,29 @@ def exit_code(process: subprocess.Popen) -> int:
     return code if code >= 0 else BY_SIGNAL - code
 
 
-def head_listens() -> bool:
-    host, _, port = os.environ["RAY_ADDRESS"].rpartition(":")
+def ready_address() -> tuple[str, int]:
+    return os.environ["RAY_ADDRESS"].rpartition(":")[0].strip("[]"), int(os.environ["TRAINSHED_READY_PORT"])
+
+
+def head_is_ready() -> bool:
     try:
-        socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+        socket.create_connection(ready_address(), timeout=5).close()
     except OSError:
         return False
     return True
+
+
+def announce_readiness() -> None:
+    """Take connections from now on. Ray's own port opens too early: a worker that comes then gives up."""
+    family = socket.AF_INET6 if ":" in os.environ["TRAINSHED_ADDRESS"] else socket.AF_INET
+    server = socket.create_server(("", ready_address()[1]), family=family, backlog=1024)
+
+    def serve() -> None:
+        while True:
+            with suppress(OSError):
+                server.accept()[0].close()
+
+    Thread(target=serve, daemon=True).start()
 
 
 def memory_options() -> list[str]:
@@ -62,7 +79,7 @@ def memory_options() -> list[str]:
 def start_ray(options: list[str]) -> subprocess.Popen:
     own = shlex.split(os.environ.get("RAY_START_OPTIONS", ""))  # Last, so that they overrule ours.
     address = f"--node-ip-address={os.environ['TRAINSHED_ADDRESS']}"
-    argv = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", address]
+    argv = [sys.executable, "-m", "ray.scripts.scripts", "start", address]
     env = {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"}
     return subprocess.Popen([*argv, *options, *memory_options(), *own], env=env, start_new_session=True)
 
@@ -74,12 +91,11 @@ def stop_ray(ray: subprocess.Popen) -> None:
     ray.wait()
 
 
-def await_head(ray: subprocess.Popen | None = None) -> None:
-    """Return once the head listens, or there is nothing left to wait for."""
+def await_head() -> None:
     began, reported = time.monotonic(), False
-    while not (head_listens() or terminated.wait(0.5) or (ray and ray.poll() is not None)):
+    while not (head_is_ready() or terminated.wait(0.5)):
         if not reported and time.monotonic() - began > REPORT_SECONDS:
-            say(f"The head does not answer at {os.environ['RAY_ADDRESS']} yet.")
+            say("The head has not started Ray yet, or cannot be reached at {}:{}.".format(*ready_address()))
             reported = True
 
 
@@ -103,16 +119,12 @@ def count_nodes() -> None:
     say(f"Ray has all of its nodes ({wanted}). The command starts.")
 
 
-def await_nodes(ray: subprocess.Popen) -> int:
-    """Return 0 once all have joined, or else the exit code to end with."""
-    await_head(ray)
-    with subprocess.Popen([sys.executable, __file__, "count"]) as counter:
-        while counter.poll() is None and ray.poll() is None and not terminated.wait(0.2):
-            pass
-        counter.kill()
-    if terminated.is_set():
-        return TERMINATED
-    return exit_code(counter) if ray.poll() is None else exit_code(ray) or 1
+def finish(process: subprocess.Popen) -> int:
+    """Return its exit code, or kill it on SIGTERM."""
+    while process.poll() is None and not terminated.wait(0.1):
+        pass
+    process.kill()
+    return TERMINATED if terminated.is_set() else exit_code(process)
 
 
 def run_command(text: str) -> int:
@@ -131,7 +143,10 @@ def run_command(text: str) -> int:
 def run_head(options: list[str], command: str) -> int:
     ray = start_ray(["--head", *options])
     try:
-        return await_nodes(ray) or run_command(command)
+        if code := finish(ray):  # Its daemons run on.
+            return code
+        announce_readiness()
+        return finish(subprocess.Popen([sys.executable, __file__, "count"])) or run_command(command)
     finally:
         stop_ray(ray)
 
@@ -140,9 +155,9 @@ def run_worker(options: list[str]) -> int:
     await_head()
     if terminated.is_set():
         return TERMINATED
-    ray = start_ray([f"--address={os.environ['RAY_ADDRESS']}", *options])
+    ray = start_ray(["--block", f"--address={os.environ['RAY_ADDRESS']}", *options])
     # After SIGTERM it serves on while the head is there, whose command may need it to save.
-    while ray.poll() is None and (not terminated.is_set() or head_listens()):
+    while ray.poll() is None and (not terminated.is_set() or head_is_ready()):
         time.sleep(0.5)
     stop_ray(ray)
     return TERMINATED if terminated.is_set() else exit_code(ray) or 1

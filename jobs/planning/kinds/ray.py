@@ -52,7 +52,7 @@ class Ray(Kind):
         return {"head": heads, "worker": task.instances - heads}
 
     def port_count(self, plan: Plan) -> int:
-        return 3  # The head's own, the dashboard's, and that of Ray Client.
+        return 4  # The head's own, the dashboard's, Ray Client's, and the one that says it is ready.
 
     def page_port(self, resolved: ResolvedSpec) -> int:
         return self.port(resolved, "") + 1 if resolved.shares_network else DASHBOARD_PORT
@@ -63,6 +63,7 @@ class Ray(Kind):
             "RAY_USAGE_STATS_ENABLED": "0",
             "NNODES": str(len(plan.instances)),
             "TRAINSHED_ADDRESS": Address.OWN,
+            "TRAINSHED_READY_PORT": str(plan.port + 3),
             "TRAINSHED_MEMORY": str(limits_of(plan, instance).memory),
             "TRAINSHED_JOIN_SECONDS": str(plan.spec.start_deadline_seconds),
         }
@@ -95,8 +96,8 @@ class Ray(Kind):
             yield f"--ray-client-server-port={plan.port + 2}"
 
     def check(self, plan: Plan) -> Iterable[Finding]:
-        yield from check_ports(plan, self.port_count(plan) if plan.resolved.shares_network else 1)
-        if plan.port == self.page_port(plan.resolved):
+        yield from check_ports(plan, self.port_count(plan))
+        if self.page_port(plan.resolved) in (plan.port, plan.port + 3):
             yield error("port", gettext("Ray’s dashboard has this port. Choose another."))
         if self.page in plan.spec.ports:
             yield error("ports", gettext("This kind has a port named %(name)s already."), name=self.page)
@@ -106,6 +107,11 @@ class Ray(Kind):
             yield from check_variables(plan, task)
             for field, command in plan.spec.commands_of(task).items():
                 yield from check_command(command, field)
+        if plan.spec.silence:
+            message = gettext(
+                "This has no effect: Ray keeps writing its own logs, so the job is never silent."
+            )
+            yield warning("silence.seconds", message)
         if 0 < limits_of(plan, plan.leader).memory < LEAST_HEAD_MEMORY:
             message = gettext("Ray’s own processes take about 1 GiB on the Head. Give it 2 GiB or more.")
             yield warning("tasks.0.resources.memory", message)

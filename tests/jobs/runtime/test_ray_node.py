@@ -1,4 +1,4 @@
-"""ray_node.py with a stand-in for Ray, which only listens. tests/frameworks runs it with the real one."""
+"""ray_node.py with a stand-in for Ray, whose nodes only sleep. tests/frameworks runs it with the real one."""
 
 import socket
 import subprocess
@@ -20,9 +20,16 @@ def init(**options): pass
 def nodes(): return [{"Alive": True} for each in Path().glob("node-*")]
 """
 START = """
-import os, pathlib, socket, sys, time
-server = "--head" in sys.argv and socket.create_server(("127.0.0.1", int(os.environ["PORT"])))
-pathlib.Path(f"node-{os.getpid()}").touch()
+import os, pathlib, sys, time
+if "--block" in sys.argv:
+    assert list(pathlib.Path().glob("node-*")), "The head has not started."
+else:
+    time.sleep(1)
+node = os.getpid() if "--block" in sys.argv else os.fork()
+if node:
+    pathlib.Path(f"node-{node}").touch()
+if node and "--block" not in sys.argv:
+    sys.exit()
 time.sleep(60)
 """
 SAVES = """
@@ -49,8 +56,8 @@ def start(tmp_path):
         "PATH": "/usr/bin:/bin",
         "PYTHONPATH": str(tmp_path),
         "PYTHONUNBUFFERED": "1",
-        "PORT": str(port),
-        "RAY_ADDRESS": f"127.0.0.1:{port}",
+        "TRAINSHED_READY_PORT": str(port),
+        "RAY_ADDRESS": "127.0.0.1:6379",
         "NNODES": "2",
         "TRAINSHED_ADDRESS": "127.0.0.1",
         "TRAINSHED_CONTROL": str(RUNTIME),

@@ -67,6 +67,7 @@ def test_a_role_prepares_its_instance_and_the_command_stays_text(tmp_path):
         ({}, {"secret_env": {"RAY_AUTH_TOKEN": "mine"}}, [("env", True)]),
         ({}, {"env": {"RAY_START_OPTIONS": "--labels='a"}}, [("env", True)]),
         ({}, {"ports": {"dashboard": 1234}}, [("ports", True)]),
+        ({}, {"silence": {"seconds": 60}}, [("silence.seconds", False)]),
         ({}, {"port": 8265}, [("port", True)]),
     ],
 )

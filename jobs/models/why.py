@@ -454,7 +454,7 @@ class Why(StrEnum):
     )
     RAY_MEMORY = (
         "ray_memory",
-        _("Ray killed a task or actor, because its instance was running out of memory."),
+        _("The memory of an instance ran low, so Ray killed a task or actor."),
         Category.PROGRAM,
     )
     RAY_NODE_LOST = (
@@ -464,7 +464,7 @@ class Why(StrEnum):
     )
     RAY_PROCESS_LOST = (
         "ray_process_lost",
-        _("A Ray task or actor lost its process: %(detail)s"),
+        _("The process of a Ray task or actor was lost: %(detail)s"),
         Category.PROGRAM,
     )
     RAY_INCOMPLETE = "ray_incomplete", _("The command did not start: %(detail)s"), Category.PROGRAM

@@ -75,7 +75,7 @@ def test_lost_workers_are_replaced_and_the_job_succeeds(spread, summing):
     in_pod(spread.clusters[0], run.instance(0), "touch /tmp/end")
 
     assert run.wait("succeeded")["attempt"] == 1
-    timeline = " ".join(each["reason"] for each in run.timeline())
+    timeline = " ".join(each["message"] for each in run.timeline())
     assert f"{first} was evicted" in timeline
     assert f"{first}-r2 replaces a lost worker (2 of at most 3). {first}-r1 ended with" in timeline
     log = run.logs(rank=2)

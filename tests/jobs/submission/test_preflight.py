@@ -50,7 +50,7 @@ def said(findings, field):
 
 
 ERRORS = [
-    (spec(kind="jax"), "kind", "pytorch"),
+    (spec(kind="caffe"), "kind", "pytorch"),
     (spec(workspace="others"), "workspace", "not a member"),
     (spec(task("foreign")), "tasks.0.pool", "no pool"),
     (spec(task("local")), "tasks.0.pool", "no pool"),

@@ -37,7 +37,7 @@ def test_a_submitted_job_can_be_read_listed_stopped_and_deleted(team):
     [
         (gpu_spec({"image": ""}), "tasks.0.image"),
         (gpu_spec({"instances": "two"}), "tasks.0.instances"),
-        (gpu_spec(kind="jax"), "kind"),
+        (gpu_spec(kind="caffe"), "kind"),
         (["not a mapping"], ""),
     ],
 )

@@ -103,6 +103,18 @@ class Why(StrEnum):
         ),
         Category.WARNING,
     )
+    REPLACING = "replacing", _("It runs on while rank %(rank)s is replaced. %(cause)s"), Category.PROGRESS
+    REPLACED = (
+        "replaced",
+        _("%(instance)s replaces a lost worker (%(number)s of at most %(limit)s). %(cause)s"),
+        Category.WARNING,
+    )
+    COMPLETE_AGAIN = "complete_again", _("Every instance is running again.")
+    NOT_REPLACED = (
+        "not_replaced",
+        _("More workers were lost than this job may replace (%(limit)s)."),
+        Category.WARNING,
+    )
     POOL_BACK = "pool_back", _("Pool %(pool)s can be reached again.")
     NO_LONGER_HUNG = "awake", _("The job is making progress again.")
     STRAGGLER = (
@@ -375,6 +387,11 @@ class Why(StrEnum):
         _("Not every instance was running after %(seconds)s s. %(cause)s"),
         Category.STALL,
     )
+    NO_REPLACEMENT = (
+        "no_replacement",
+        _("A lost worker's replacement was not running after %(seconds)s s. %(cause)s"),
+        Category.STALL,
+    )
     HUNG = "hung", _("The job is hung: no progress for %(seconds)s s. %(message)s"), Category.STALL
     EVICTED = (
         "evicted",
@@ -444,6 +461,27 @@ class Why(StrEnum):
         _("%(who)s used the communication library wrongly: %(detail)s"),
         Category.PROGRAM,
     )
+    JAX_TOO_LATE = (
+        "jax_too_late",
+        _("%(who)s used JAX before it called jax.distributed.initialize()."),
+        Category.PROGRAM,
+    )
+    RAY_MEMORY = (
+        "ray_memory",
+        _("The memory of an instance ran low, so Ray killed a task or actor."),
+        Category.PROGRAM,
+    )
+    RAY_NODE_LOST = (
+        "ray_node_lost",
+        _("The program ended because a Ray node that it was using died."),
+        Category.CLUSTER,
+    )
+    RAY_PROCESS_LOST = (
+        "ray_process_lost",
+        _("The process of a Ray task or actor was lost: %(detail)s"),
+        Category.PROGRAM,
+    )
+    RAY_INCOMPLETE = "ray_incomplete", _("The command did not start: %(detail)s"), Category.PROGRAM
     NETWORK = "network", _("%(who)s met a network fault: %(detail)s"), Category.CLUSTER
     RENDEZVOUS = "rendezvous", _("%(who)s waited in vain for other processes to join."), Category.PROGRAM
     NOT_ASSEMBLED = (

@@ -61,6 +61,7 @@ EVERYTHING = {
     "success_policy": "any",
     "one_per_node": True,
     "min_instances": 2,
+    "replacements": 0,
     "slots": 4,
     "launcher_slots": 0,
     "stop_grace_seconds": 61,

@@ -3,7 +3,15 @@
 from typing import Annotated, Any, Literal, Self
 
 from django.utils.translation import gettext as _
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    TypeAdapter,
+    model_validator,
+)
 
 from jobs.planning.spec import values as v
 from pools.sizes import Size, parse_bytes, parse_cpu
@@ -20,6 +28,16 @@ class Part(BaseModel):
         if not isinstance(data, dict):
             return data
         return {name: value for name, value in data.items() if value is not None}
+
+
+class ShortForms:
+    """Says in the API's schema that a part may also be written as one of these types, in replies too."""
+
+    def __init__(self, *types: Any) -> None:
+        self.types = types
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return {"anyOf": [handler(schema), *(TypeAdapter(each).json_schema() for each in self.types)]}
 
 
 class Resources(Part):
@@ -189,7 +207,7 @@ class JobSpec(Part):
     silence: Silence | None = None
     node_test: bool = Field(False, description="Test the job's nodes before its command starts.")
     continues: v.Name = Field("", description="The ID of the job whose output folder this one uses.")
-    after: list[Annotated[After, BeforeValidator(spelt_out, json_schema_input_type=After | str)]] = Field(
+    after: list[Annotated[After, BeforeValidator(spelt_out), ShortForms(str)]] = Field(
         [], max_length=32, description="The job waits for all of these, and gets their output folders."
     )
     curves: list[v.Word] = Field([], max_length=16, description="Further log keys to plot.")

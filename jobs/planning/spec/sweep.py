@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from jobs.planning.spec import values as v
-from jobs.planning.spec.schema import Part
+from jobs.planning.spec.schema import Part, ShortForms
 
 MAX_TRIALS = 1000
 NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d{1,3})?"
@@ -127,7 +127,7 @@ def switched(setting: Any) -> Any:
 
 
 Count = Annotated[int, Field(ge=1, le=MAX_TRIALS), v.Whole]
-Given = Annotated[Domain, BeforeValidator(spelt_out, json_schema_input_type=Domain | list[Scalar] | str)]
+Given = Annotated[Domain, BeforeValidator(spelt_out), ShortForms(list[Scalar], str)]
 
 
 class SweepSettings(Part):
@@ -139,9 +139,7 @@ class SweepSettings(Part):
     goal: Annotated[Literal["minimize", "maximize"], v.Lower] | None = Field(
         None, description="Needed unless the metric is a loss, an accuracy or a throughput."
     )
-    early_stopping: Annotated[
-        EarlyStopping | None, BeforeValidator(switched, json_schema_input_type=EarlyStopping | bool)
-    ] = None
+    early_stopping: Annotated[EarlyStopping | None, BeforeValidator(switched), ShortForms(bool)] = None
     seed: Annotated[int, Field(ge=0, lt=2**31), v.Whole] | None = Field(None, description="Of the search.")
 
     def stored(self) -> dict[str, Any]:

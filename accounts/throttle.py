@@ -14,7 +14,6 @@ from django.utils.crypto import constant_time_compare, salted_hmac
 
 from accounts.models import User
 
-COOKIE = "trainshed_browser"
 KNOWN_BROWSER = " KNOWN"  # In capitals, which no typed name keeps.
 
 
@@ -25,8 +24,9 @@ def throttled_name(request: HttpRequest, credentials: dict[str, Any] | None) -> 
     """
     typed = (credentials or request.POST).get("username") or ""
     name = typed.strip().upper().lower()
-    user = user_of(name) if COOKIE in request.COOKIES else None
-    known = user and constant_time_compare(request.COOKIES[COOKIE], _proof(user))
+    shown = request.COOKIES.get(settings.BROWSER_COOKIE_NAME, "")
+    user = user_of(name) if shown else None
+    known = user and constant_time_compare(shown, _proof(user))
     return name + KNOWN_BROWSER if known else name
 
 
@@ -35,10 +35,8 @@ def user_of(throttled_name: str) -> User | None:
 
 
 def remember_browser(response: HttpResponseBase, user: User) -> None:
-    secure = settings.SESSION_COOKIE_SECURE
-    response.set_cookie(
-        COOKIE, _proof(user), timedelta(days=365), secure=secure, httponly=True, samesite="Lax"
-    )
+    name, secure = settings.BROWSER_COOKIE_NAME, settings.SESSION_COOKIE_SECURE
+    response.set_cookie(name, _proof(user), timedelta(days=365), secure=secure, httponly=True, samesite="Lax")
 
 
 def forget_failures(user: User) -> None:
@@ -47,4 +45,4 @@ def forget_failures(user: User) -> None:
 
 
 def _proof(user: User) -> str:
-    return salted_hmac(COOKIE, f"{user.pk}:{user.password}", algorithm="sha256").hexdigest()
+    return salted_hmac("trainshed_browser", f"{user.pk}:{user.password}", algorithm="sha256").hexdigest()

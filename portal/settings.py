@@ -88,11 +88,13 @@ ALLOWED_HOSTS = [_public.hostname, "127.0.0.1", "localhost", "[::1]", *_list("TR
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc.lower()}"]
 PORTS_DOMAIN = ports_domain(_text("TRAINSHED_PORTS_DOMAIN"), _public)
 SESSION_COOKIE_NAME = "trainshed_session"  # Cookies ignore ports, and other tools share 127.0.0.1.
+BROWSER_COOKIE_NAME = "trainshed_browser"  # See accounts.throttle.
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     if PORTS_DOMAIN:  # Jobs' pages may be on neighbouring hosts, which cannot set cookies with this prefix.
         SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "__Host-trainshed_session", "__Host-trainshed_csrf"
+        BROWSER_COOKIE_NAME = "__Host-trainshed_browser"
     SECURE_REDIRECT_EXEMPT = ["^(healthz|readyz|metrics)$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     # Django advises HSTS for subdomains and preloading. Both bind other hosts, so the domain's owner decides.

@@ -133,7 +133,7 @@ class Release(Console):
         refresh = visit(HOST, f"/jobs/{job_id}/ports/{name}/").headers["Refresh"]
         host = f"{name}-0-{job_id}.ports.example.com"
         entered = visit(host, refresh.removeprefix(f"0; url=https://{host}"))
-        assert all(each.startswith("__Host-") for each in cookies[HOST] + cookies[host])
+        assert [each for each in cookies[HOST] + cookies[host] if not each.startswith("__Host-")] == []
         return visit(host, entered.headers["Location"])
 
     def lease_holder(self):

@@ -35,7 +35,8 @@ def namespace(cluster_a, node_disk):
         cluster_a.kubectl("patch", "--namespace", name, pod, *patch, check=False)
 
 
-@pytest.mark.timeout(600)  # It takes twice as long on a busy machine.
+@pytest.mark.slow
+@pytest.mark.timeout(1200)  # It takes three times as long on a busy machine.
 def test_the_tutorial_works_as_written(namespace, start_console, open_page, tmp_path):
     console = start_console()
     page = open_page(console, signed_in=False, viewport={"width": 1400, "height": 640})

@@ -14,7 +14,7 @@ from tests.harness.console import ENDED, Console
 from tests.harness.proxy import TcpProxy
 from tests.harness.waiting import eventually
 
-pytestmark = pytest.mark.timeout(3 * PATIENCE)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(3 * PATIENCE)]
 
 SEED = os.environ.get("FAULTS_SEED", "1")
 UNRELEASED = "SELECT job_id, number, state, reason_code FROM jobs_attempt WHERE phase != 'released'"

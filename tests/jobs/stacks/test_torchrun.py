@@ -14,7 +14,7 @@ from tests.jobs.lifecycle.runs import TORCH, Run, task
 LIMIT = 16
 pytestmark = pytest.mark.timeout(900)
 # Each way of reading stacks, on each size.
-SIZES = [(2, ""), *(pytest.param(*each, marks=pytest.mark.slow) for each in ((2, "1"), (4, "0"), (4, "1")))]
+SIZES = [(2, ""), (2, "1"), (4, "0"), (4, "1")]
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +47,7 @@ def hangs_so_far(run):
     return sum("hung" in each["message"] for each in run.timeline())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("instances", "listener"), SIZES)
 def test_each_hang_is_explained_and_quiet_work_is_left_alone(impatient, cluster_a, instances, listener):
     phases = "nap load_shard epoch compute_quietly step_quietly mismatch"

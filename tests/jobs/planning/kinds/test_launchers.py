@@ -93,8 +93,8 @@ def test_a_script_cannot_start_separate_copies_by_accident(console):
     ("command", "start"),
     [
         ("accelerate launch x.py", ACCELERATE),
-        ("deepspeed x.py", PLAIN),
-        ("torchrun --nnodes=$WORLD_SIZE --node_rank=$RANK x.py", PLAIN),
+        pytest.param("deepspeed x.py", PLAIN, marks=pytest.mark.slow),
+        pytest.param("torchrun --nnodes=$WORLD_SIZE --node_rank=$RANK x.py", PLAIN, marks=pytest.mark.slow),
         pytest.param(
             f"echo '{ONE_MACHINE}' >c.yaml\n"
             "bash -c 'PATH=/opt/conda/bin:$PATH; accelerate launch --config_file c.yaml x.py'",

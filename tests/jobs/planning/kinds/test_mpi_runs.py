@@ -122,7 +122,8 @@ def test_exported_manifests_end_with_their_launcher(console, pool_a, cluster_a):
     cluster_a.kubectl("delete", "-f", "-", input=exported)
 
 
-@pytest.mark.parametrize("image", ["lab/hpc:1", pytest.param("lab/mpi5:1", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("image", ["lab/hpc:1", "lab/mpi5:1"])
 def test_ranks_have_the_whole_grace_time_to_save_however_unevenly_they_end(console, pool_a, image):
     program = """cat >/tmp/train.py <<'END'
 import signal, sys, time

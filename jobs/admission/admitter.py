@@ -15,12 +15,14 @@ from django.utils import timezone
 from core.languages import in_every_language
 from jobs.admission.preemption import preempt
 from jobs.admission.queue import Queue, load_queue, waiting_jobs
-from jobs.admission.scheduler import Decisions, Preemption, Start, schedule
+from jobs.admission.scheduler import Decisions, Preemption, Request, Start, schedule
 from jobs.admission.scheduler.schedule import MOST_STARTS
 from jobs.models import Job, Reason, State, Why, because
+from jobs.models.timeline import announce, timeline_event
 from jobs.models.work_queue import enqueue_admission
 from jobs.planning import Invalid, Plan
 from jobs.planning.plan import Placement
+from jobs.submission.assignments import open_assignments
 from jobs.submission.preflight import prepare_attempt
 from jobs.submission.resolve import shared_secrets
 from jobs.usage.accounting.prices import price_in
@@ -54,6 +56,7 @@ class Round:
         self.waiting: dict[str, dict[str, Any]] = {}
         self.refusals: dict[str, str] = {}
         self.set_aside: set[str] = set()
+        self.ruled_out = False  # In the last pass, a job lost one of its choices.
 
     def take_pass(self) -> bool:
         """Returns whether every decision could be carried out."""
@@ -61,17 +64,20 @@ class Round:
         self.stored |= {job_id: job.waiting for job_id, job in queue.jobs.items()}
         for job_id, fault in queue.faults.items():
             self._set_aside(job_id, fault)
-        before = len(self.set_aside)
+        before, self.ruled_out = len(self.set_aside), False
         in_line = [each for each in queue.snapshot.waiting if each.job not in self.set_aside]
         decisions = schedule(replace(queue.snapshot, waiting=in_line), timezone.now().timestamp())
         self._note_waits(decisions)
         for start in decisions.starts:
-            self._attend(start.request.job, partial(self._admit, start, queue))
-        for job_id, preemptions in groupby(decisions.preemptions, lambda each: each.by.job):
-            self._attend(job_id, partial(_preempt_for, list(preemptions)))
-        if len(decisions.starts) == MOST_STARTS or decisions.preemptions or self.refusals:
+            self._attend(start.request, partial(self._admit, start, queue))
+        for request, preemptions in groupby(decisions.preemptions, lambda each: each.by):
+            self._attend(request, partial(_preempt_for, list(preemptions)))
+        # One that borrows in one pool may have reserved in another, earlier in the pass.
+        frees_room = any(each.request.choices and each.request.terms.preemptible for each in decisions.starts)
+        unfinished = len(decisions.starts) == MOST_STARTS or decisions.preemptions or self.ruled_out
+        if unfinished or frees_room or self.refusals:
             enqueue_admission()
-        return len(self.set_aside) == before
+        return len(self.set_aside) == before and not self.ruled_out
 
     def save(self) -> list[str]:
         alike = defaultdict(list)
@@ -96,18 +102,34 @@ class Round:
             elif not self.stored[request.job]:
                 self.waiting[request.job] = because(Why.QUEUED).stored
 
-    def _attend(self, job_id: str, action: Callable[[Job], None]) -> None:
+    def _attend(self, request: Request, action: Callable[[Job], None]) -> None:
         """Act for a job that still waits. Like the reconciler, lock its row before its attempt's."""
+        job_id = request.job
         row = Job.objects.filter(pk=job_id, state=State.QUEUED, stop_requested_at=None).defer("secrets")
         try:
             with transaction.atomic():
                 if job := row.select_for_update(no_key=True).first():
-                    action(job)
+                    self._act_or_rule_out(job, request, action)
                 else:
                     self.set_aside.add(job_id)
                     self.waiting.pop(job_id, None)
         except Exception as fault:
             self._set_aside(job_id, fault)
+
+    def _act_or_rule_out(self, job: Job, request: Request, action: Callable[[Job], None]) -> None:
+        """Where today's settings rule out the pools that were chosen, leave the job its others."""
+        try:
+            action(job)
+        except Invalid as fault:
+            finding, pools = fault.findings[0], list(request.shape.pools)
+            job.ruled_out.append(pools)
+            if not (request.choices and finding.field and _has_pools_left(job)):
+                raise
+            job.save(update_fields=["ruled_out"])
+            why = because(Why.POOL_RULED_OUT, pools=", ".join(pools), message=finding.message)
+            timeline_event(job, why).save()
+            announce(job)
+            self.ruled_out = True
 
     def _admit(self, start: Start, queue: Queue, job: Job) -> None:
         if cause := _start(job, start, queue):
@@ -124,8 +146,15 @@ class Round:
         self.set_aside.add(job_id)
 
 
+def _has_pools_left(job: Job) -> bool:
+    try:
+        return bool(open_assignments(job))
+    except Invalid:
+        return False
+
+
 def _preempt_for(preemptions: list[Preemption], job: Job) -> None:
-    prepare_attempt(job)  # Nobody gives way to a job that would be refused.
+    prepare_attempt(job, preemptions[0].by.assignment)  # Nobody gives way to a job that would be refused.
     for each in preemptions:
         preempt(each)
 
@@ -133,7 +162,7 @@ def _preempt_for(preemptions: list[Preemption], job: Job) -> None:
 def _start(job: Job, start: Start, queue: Queue) -> Reason | None:
     """Admit the job in all of its pools, or return why it waits. Raises `Invalid` if it is ruled out."""
     request, demands = start.request, start.request.shape.demands
-    prepared = prepare_attempt(job, request.shape.instances)
+    prepared = prepare_attempt(job, request.assignment, request.shape.instances)
     plan, port_count = prepared.plan, max(demand.ports for demand in demands.values())
     port = queue.allocator.free_port(plan, port_count) if port_count else None
     if port_count and port is None:

@@ -50,21 +50,24 @@ class Overview:
 def overview(pool: Pool, user: User) -> Overview:
     queue, visible = load_queue(), set(workspaces_for(user).values_list("pk", flat=True))
     order = schedule(queue.snapshot, timezone.now().timestamp()).order
-    entries = []
-    for place, request in enumerate((each for each in order if pool.name in each.shape.pools), start=1):
+    entries, own_nodes = [], set(queue.snapshot.pools[pool.name].names.values())
+    waiting = ((each, shape) for each in order if (shape := each.shape_in(pool.name)))
+    for place, (request, shape) in enumerate(waiting, start=1):
         job = queue.jobs[request.job]
         entries.append(
             Entry(
                 place=place,
                 job=job if job.workspace_id in visible else None,
                 priority=request.priority,
-                instances=request.shape.demands[pool.name].count,
-                cards=request.shape.charges[pool.name].cards,
+                instances=shape.demands[pool.name].count,
+                cards=shape.charges[pool.name].cards,
                 preemptible=request.terms.preemptible,
                 waiting_since=job.waiting_since,
                 estimated_start=job.estimated_start,
                 estimate_basis=job.estimate_basis,
-                reserved_nodes=job.waiting.get("nodes", []),
+                reserved_nodes=[
+                    name for name in job.waiting.get("nodes", []) if name in own_nodes or not request.choices
+                ],
             )
         )
     grants = visible_grants(user).filter(pool=pool).select_related("workspace")
@@ -83,7 +86,7 @@ def _shares(snapshot: Snapshot, pool: str, grants: list[Grant]) -> list[TeamShar
     for (name, team, _owner), seconds in snapshot.use.items():
         use[team] += seconds if name == pool else 0
     waiting, total = (
-        [each.workspace for each in snapshot.waiting if pool in each.shape.pools],
+        [each.workspace for each in snapshot.waiting if each.shape_in(pool)],
         sum(use.values()),
     )
     return [

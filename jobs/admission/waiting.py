@@ -42,6 +42,7 @@ class Waiting:
     sentence: str
     estimate: str
     alternatives: list[Alternative] = field(default_factory=list)
+    open_pools: list[str] = field(default_factory=list)  # If it has a choice.
 
 
 def explain(job: Job, user: User | None = None) -> Waiting | None:
@@ -51,16 +52,19 @@ def explain(job: Job, user: User | None = None) -> Waiting | None:
     """
     if not job.waiting:
         return None
-    queue, pools = load_queue(), {task["pool"] for task in job.spec["tasks"]}
+    queue = load_queue()
     order = schedule(queue.snapshot, timezone.now().timestamp()).order
-    rivals = [each.job for each in order if not pools.isdisjoint(each.shape.pools)]
+    shapes = (shape for each in order if each.job == job.pk for shape in each.shapes)
+    pools = list(dict.fromkeys(name for shape in shapes for name in shape.pools)) or job.named_pools
+    rivals = [each.job for each in order if any(map(each.shape_in, pools))]
     place = (rivals.index(job.pk) if job.pk in rivals else len(rivals)) + 1
     estimate = in_words(job.estimated_start, job.estimate_basis)
-    return Waiting(place, job.why_waiting.sentence, estimate, alternatives(job, user, queue) if user else [])
+    instead = alternatives(job, user, queue) if user else []
+    return Waiting(place, job.why_waiting.sentence, estimate, instead, pools if job.has_choice else [])
 
 
 def alternatives(job: Job, user: User, queue: Queue) -> list[Alternative]:
-    if job.why_waiting.code in (Why.UNREADABLE, Why.QUOTA_FULL, Why.PREEMPTING):
+    if job.has_choice or job.why_waiting.code in (Why.UNREADABLE, Why.QUOTA_FULL, Why.PREEMPTING):
         return []
     try:
         plan = prepare_attempt(job).plan
@@ -77,7 +81,7 @@ def alternatives(job: Job, user: User, queue: Queue) -> list[Alternative]:
             continue
         if other.errors or task["pool"] in found or queue.snapshot.pools[task["pool"]].nodes is None:
             continue
-        snapshot = queue.with_new(other.plan, job.workspace_id, user.pk, without=job.pk)
+        snapshot = queue.with_new(other, user.pk, without=job.pk)
         if schedule(snapshot, timezone.now().timestamp()).starts_now(other.plan.resolved.job_id):
             found[task["pool"]] = Alternative(label, spec)
     return list(found.values())[:MOST_ALTERNATIVES]

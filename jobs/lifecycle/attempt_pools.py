@@ -26,7 +26,7 @@ from jobs.lifecycle.unit_of_work import UnitOfWork
 from jobs.logs.masking import Masker
 from jobs.models import Attempt, Event, InstanceState, Phase, Step, Why, because
 from jobs.models.secrets import job_key, secrets_given
-from jobs.planning import KINDS, Invalid, ResolvedSpec, make_plan
+from jobs.planning import KINDS, Invalid, JobSpec, ResolvedSpec, make_plan
 from jobs.planning.render.ascend import rank_table
 from jobs.planning.render.labels import HALT
 from pools.buckets import BucketUnreachable
@@ -246,7 +246,7 @@ class AttemptPools:
             update_instance(instance, status, self.attempt, self.clock.now)
         for seen in status.instances.values():
             if seen.commit and name not in self.job.commits:
-                sharing = self.plan.spec.pools_sharing_commit(name)
+                sharing = JobSpec.model_validate(self.job.spec).pools_sharing_commit(name)
                 self.job.commits = dict.fromkeys(sharing, seen.commit) | self.job.commits
             if seen.found_event_files:
                 self.attempt.take_step(name, Step.EVENT_FILES_SEEN, self.clock.now)

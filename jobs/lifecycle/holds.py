@@ -5,7 +5,7 @@ from functools import partial
 from jobs.lifecycle.unit_of_work import UnitOfWork
 from jobs.models import Dependency, Job, Reason, Trial, Why, because
 from jobs.models.work_queue import enqueue, send
-from jobs.submission.dependencies import folder_of, is_over, why_awaited, why_ruled_out
+from jobs.submission.dependencies import folder_of, is_over, output_places, why_awaited, why_ruled_out
 
 
 def review_hold(job: Job, work: UnitOfWork) -> Reason | None:
@@ -22,7 +22,12 @@ def review_hold(job: Job, work: UnitOfWork) -> Reason | None:
             awaited.append(each)
         else:
             row = Dependency.objects.filter(pk=each.pk)
-            work.also(partial(row.update, met=True, folder=folder_of(earlier) if earlier else ""))
+            left = (
+                {"folder": folder_of(earlier), "outputs": output_places(earlier)}
+                if earlier
+                else {"folder": ""}
+            )
+            work.also(partial(row.update, met=True, **left))
     if awaited:
         return why_awaited(awaited[0])
     if trial and not trial.released:

@@ -127,7 +127,9 @@ def _forget_if_unused(cluster: KubeClient) -> None:
         Installation.objects.select_for_update().first()  # Admission may have read the grant as it was.
         pool.namespaces.select_for_update().filter(name=name).first()  # A grant may be naming it anew.
         held = Attempt.objects.unreleased().filter(job__pools=pool).values_list("resolved__pools", flat=True)
-        if named.exists() or any(each and each[pool.name]["namespace"] == name for each in held):
+        if named.exists() or any(
+            each[pool.name]["namespace"] == name for each in held if pool.name in (each or ())
+        ):
             return
         pool.namespaces.filter(name=name).delete()
     records.leave(cluster)

@@ -12,7 +12,7 @@ from jobs.lifecycle.notifications.outbox import notify, notify_of_stop
 from jobs.lifecycle.unit_of_work import UnitOfWork
 from jobs.models import HELD, Attempt, EventType, Instance, Job, Phase, Reason, State, Why, because
 from jobs.models.work_queue import enqueue_admission
-from jobs.planning import Invalid, ResolvedSpec, make_plan
+from jobs.planning import Invalid, JobSpec, ResolvedSpec, make_plan
 from jobs.planning.demands import smallest
 from jobs.submission.preflight import prepare_attempt, quota
 from pools.kube import KubeClient, Unreachable
@@ -40,7 +40,7 @@ def reconcile_queued(job: Job, attempt: Attempt, clock: Clock, work: UnitOfWork)
     elif clock.passed(job.not_before, 0):
         if job.reason_code == Why.QUOTA_FULL:
             _wait_for_quota(job, clock)
-        if job.reason_code != Why.QUOTA_FULL:
+        if job.reason_code != Why.QUOTA_FULL or job.has_choice:
             work.also(enqueue_admission)
     work.save()
 
@@ -84,6 +84,17 @@ def _start(job: Job, attempt: Attempt, now: datetime, work: UnitOfWork) -> None:
     _note_moved_outputs(job, attempt, plan.resolved, work)
     work.also(lambda: Instance.objects.bulk_create(instances))
     work.also(lambda: broadcast_pools(job.pools.all()))
+    if job.has_choice:
+        _note_choice(job, plan.spec, work)
+
+
+def _note_choice(job: Job, chosen: JobSpec, work: UnitOfWork) -> None:
+    job.assignment = [[task.pool, task.instances] for task in chosen.tasks]
+    if len(chosen.tasks) > len(job.spec["tasks"]):
+        work.note(because(Why.SPLIT, pools=", ".join(f"{pool}: {count}" for pool, count in job.assignment)))
+    else:
+        work.note(because(Why.POOL_CHOSEN, pools=", ".join(job.pool_names)))
+    work.also(lambda: job.pools.set(Pool.objects.filter(name__in=job.pool_names)))
 
 
 def _leave_queue(job: Job) -> None:
@@ -111,7 +122,7 @@ def _wait_for_quota(job: Job, clock: Clock) -> None:
     args.pop("short_of", None)
     if short_of := quota.held_by_us(refusal, loading.requested_in(args["pool"], namespace)):
         args["short_of"] = short_of
-    else:
+    elif not job.has_choice:  # With other pools, it stays in line.
         job.waiting = {}
     job.why = because(Why.QUOTA_FULL, **args)
 

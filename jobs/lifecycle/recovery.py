@@ -6,6 +6,7 @@ from jobs.lifecycle.unit_of_work import UnitOfWork
 from jobs.models import Attempt, Category, Job, Reason, State, Why, because
 from jobs.models.why import INFRASTRUCTURE, RETRYABLE
 from jobs.planning import JobSpec
+from pools.models import Pool
 
 LONGEST_BACKOFF_SECONDS = 3600
 MOST_FAILED_NODE_TESTS = 3
@@ -57,3 +58,6 @@ def queue_next_attempt(job: Job, failed: Attempt, spec: JobSpec, now: datetime, 
         job.why = because(Why.RETRYING, attempt=number, seconds=pause, cause=failed.best_reason)
     job.attempt_number, job.state, job.not_before = number, State.QUEUED, now + timedelta(seconds=pause)
     work.also(lambda: Attempt.objects.create(job=job, number=number))
+    if job.has_choice:
+        job.ruled_out = []
+        work.also(lambda: job.pools.set(Pool.objects.filter(name__in=job.named_pools)))

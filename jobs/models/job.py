@@ -46,6 +46,7 @@ class Job(Explained, Leased):
     # The admitter's verdict on a queued job.
     waiting = models.JSONField(default=dict, blank=True)
     refusal = models.TextField(blank=True)  # Why today's settings rule it out.
+    ruled_out = models.JSONField(default=list, blank=True)  # The pools of each choice that they rule out.
     estimated_start = models.DateTimeField(null=True, blank=True)
     estimate_basis = models.CharField(max_length=12, blank=True)
     preempted_by = models.JSONField(
@@ -55,6 +56,7 @@ class Job(Explained, Leased):
     # What the reconciler has found.
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
     attempt_number = models.PositiveIntegerField(default=1)
+    assignment = models.JSONField(default=list, blank=True)  # Its last, if it has a choice of pools.
     commits = models.JSONField(default=dict, blank=True)  # By pool name.
     avoid_nodes = models.JSONField(default=dict, blank=True)  # Names of faulty nodes, by pool name.
     not_before = models.DateTimeField(null=True, blank=True)
@@ -113,6 +115,25 @@ class Job(Explained, Leased):
     def waiting_since(self) -> datetime:
         """What its age in the queue counts from."""
         return self.requeued_at or self.created_at
+
+    @property
+    def has_choice(self) -> bool:
+        return any("other_pools" in task for task in self.spec.get("tasks", ()))
+
+    @property
+    def named_pools(self) -> list[str]:
+        tasks = self.spec.get("tasks", ())
+        return [name for task in tasks for name in (task["pool"], *task.get("other_pools", ()))]
+
+    @property
+    def has_open_choice(self) -> bool:
+        return self.has_choice and (self.state == State.QUEUED or not self.assignment)
+
+    @property
+    def pool_names(self) -> list[str]:
+        """Where it runs or last ran. While it waits, all the pools that it may get."""
+        is_chosen = self.assignment and not self.has_open_choice
+        return [pool for pool, _instances in self.assignment] if is_chosen else self.named_pools
 
     @property
     def most_instances(self) -> int:

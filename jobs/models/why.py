@@ -68,6 +68,13 @@ class Why(StrEnum):
         "fewer_instances",
         _("This attempt has %(count)s of at most %(most)s instances, since no more were available."),
     )
+    POOL_CHOSEN = "pool_chosen", _("Of its pools, this attempt runs in %(pools)s.")
+    SPLIT = "split", _("This attempt is split. Its instances by pool: %(pools)s.")
+    POOL_RULED_OUT = (
+        "pool_ruled_out",
+        _("This attempt will not run in %(pools)s, and waits for its other pools. %(message)s"),
+        Category.WARNING,
+    )
     ADMITTED = "admitted", _("Admitted. Its instances are being created.")
     STARTING = "starting", _("Starting: %(ready)s of %(total)s instances are up."), Category.PROGRESS
     IN_CLUSTER_QUEUE = "in_cluster_queue", _("Waiting in the queue of pool %(pool)s. %(message)s")

@@ -10,8 +10,9 @@ from jobs.models import ACTIVE_STATES, Dependency, Job, Phase, Reason, State, Wh
 from jobs.planning import Finding, JobSpec, Plan, error, warning
 from jobs.planning.plan import Input
 from jobs.planning.spec import Location
+from jobs.submission.same_files import storage_identity
 from pools.models import Pool
-from pools.snapshot import PoolSnapshot, StorageSnapshot
+from pools.snapshot import PoolSnapshot
 
 When = Dependency.When
 AWAITS = {When.SUCCEEDED: Why.AWAITS_SUCCESS, When.FAILED: Why.AWAITS_FAILURE}
@@ -70,19 +71,24 @@ def check_after(spec: JobSpec, workspace: Workspace) -> Iterator[Finding]:
         seen.add(each.job)
 
 
-def check_inputs(plan: Plan, workspace: Workspace) -> Iterator[Finding]:
+def check_inputs(plan: Plan, workspace: Workspace, pools: Sequence[Pool]) -> Iterator[Finding]:
     message = _(
         "%(job)s has no output folder that pool %(pool)s can mount, so $%(variable)s is not set there."
     )
     named = _named(plan.spec, workspace)
-    for pool in plan.resolved.pools:
-        given = {each.job for each in plan.resolved.inputs.get(pool, [])}
+    unsure = _(
+        "%(job)s may run in a pool whose output folder pool %(pool)s cannot mount. "
+        "$%(variable)s is then not set."
+    )
+    for pool in pools:
+        given = {each.job for each in plan.resolved.inputs.get(pool.name, [])}
         for number, each in enumerate(plan.spec.after, 1):
+            earlier, variable = named.get(each.job), "INPUT_DIR" if number == 1 else f"INPUT_DIR_{number}"
+            values = {"job": earlier or each.job, "pool": pool.name, "variable": variable}
             if each.job not in given:
-                variable = "INPUT_DIR" if number == 1 else f"INPUT_DIR_{number}"
-                yield warning(
-                    "after", message, job=named.get(each.job, each.job), pool=pool, variable=variable
-                )
+                yield warning("after", message, **values)
+            elif earlier and _may_be_out_of_reach(earlier, pool, plan.resolved.pools[pool.name], workspace):
+                yield warning("after", unsure, **values)
 
 
 def inputs_of(
@@ -105,6 +111,19 @@ def inputs_of(
     }
 
 
+def _may_be_out_of_reach(earlier: Job, pool: Pool, snapshot: PoolSnapshot, workspace: Workspace) -> bool:
+    if earlier.finished or not earlier.has_choice:
+        return False
+    places = output_places(earlier)
+    for assignment in JobSpec.model_validate(earlier.spec).assignments():
+        dependency = Dependency(
+            earlier_id=earlier.pk, outputs={name: places[name] for name, _count in assignment}
+        )
+        if not _input(dependency, pool, snapshot, workspace):
+            return True
+    return False
+
+
 def _named(spec: JobSpec, workspace: Workspace) -> dict[str, Job]:
     ids = [each.job for each in spec.after]
     return workspace.jobs.filter(delete_requested_at=None).defer("secrets").in_bulk(ids)
@@ -116,7 +135,7 @@ def _on(earlier: Job, when: When) -> Dependency:
         earlier_name=earlier.name,
         when=when,
         folder=folder_of(earlier),
-        outputs={task["pool"]: task.get("output") for task in earlier.spec["tasks"]},
+        outputs=output_places(earlier),
     )
     dependency.met = is_over(earlier) and not why_ruled_out(dependency, earlier)
     return dependency
@@ -128,6 +147,15 @@ def is_over(job: Job) -> bool:
 
 def folder_of(earlier: Job) -> str:
     return "" if earlier.finished and not earlier.started_at else earlier.output_name
+
+
+def output_places(earlier: Job) -> dict[str, dict[str, str] | None]:
+    """Return each task's `output`, by the pool that it ran in or may yet run in."""
+    spec = earlier.spec["tasks"]
+    named = {
+        pool: task.get("output") for task in spec for pool in (task["pool"], *task.get("other_pools", ()))
+    }
+    return {pool: named[pool] for pool in earlier.pool_names} if earlier.finished else named
 
 
 def _input(dependency: Dependency, pool: Pool, snapshot: PoolSnapshot, workspace: Workspace) -> Input | None:
@@ -145,19 +173,8 @@ def _input(dependency: Dependency, pool: Pool, snapshot: PoolSnapshot, workspace
         )
         if place.storage not in theirs.storage:
             continue
-        wanted = _identity(theirs.storage[place.storage], source, theirs)
+        wanted = storage_identity(theirs.storage[place.storage], source, theirs)
         for storage in snapshot.storage.values():
-            if storage.mountable and _identity(storage, pool, snapshot) == wanted:
+            if storage.mountable and storage_identity(storage, pool, snapshot) == wanted:
                 return Input(job=job, storage=storage.name, path=f"{place.path}/{folder}".lstrip("/"))
     return None
-
-
-def _identity(storage: StorageSnapshot, pool: Pool, snapshot: PoolSnapshot) -> tuple[object, ...]:
-    """Return what is equal for storages that show the same files, in whichever pool."""
-    cluster = pool.cluster_id or pool.name
-    place = {"nfs": (storage.server, storage.path), "host": (cluster, storage.path)}
-    return (
-        storage.type,
-        storage.folder,
-        *place.get(storage.type, (cluster, snapshot.namespace, storage.claim)),
-    )

@@ -36,7 +36,7 @@ def resolve(
         local_outputs=str(local_outputs()),
         workspace_env=workspace.env,
         workspace_secret_names=sorted(workspace.secret_env),
-        federation_network=federation_network(spec),
+        federation_network=federation_network(spec.federation),
     )
 
 
@@ -51,8 +51,8 @@ def snapshot_with_nodes(pool: Pool, workspace: Workspace) -> PoolSnapshot:
     return snapshot.model_copy(update=from_nodes)
 
 
-def federation_network(spec: JobSpec) -> Literal["pod", "host"]:
-    on_hosts = spec.federation and Federation.objects.filter(name=spec.federation, network="host").exists()
+def federation_network(name: str) -> Literal["pod", "host"]:
+    on_hosts = name and Federation.objects.filter(name=name, network="host").exists()
     return "host" if on_hosts else "pod"
 
 
@@ -62,4 +62,5 @@ def shared_secrets(pools: Sequence[Pool], workspace: Workspace) -> dict[str, dic
 
 
 def last_or_next_resolved(job: Job) -> ResolvedSpec:
-    return job.last_resolved() or resolve(JobSpec.model_validate(job.spec), job.workspace, job.pk)
+    spec = JobSpec.model_validate(job.spec)
+    return job.last_resolved() or resolve(spec.assigned(spec.assignments()[0]), job.workspace, job.pk)

@@ -82,9 +82,11 @@ def _settings_of(job: Job, digests: dict[tuple[str, str], set[str]]) -> Iterator
     spec = JobSpec.model_validate(job.spec)
     data = spec.model_dump(mode="json", exclude={"name"})
     data |= {"secret_env": sorted(spec.secret_env), "after": [each.short for each in spec.after]}
-    for task in data["tasks"]:
-        task["commit"] = job.commits.get(task["pool"])
-        task["image_digest"] = sorted(digests[job.pk, task["pool"]])
+    for task, given in zip(data["tasks"], spec.tasks, strict=True):
+        pools = [name for name in job.pool_names if name in given.pools]
+        task["commit"] = job.commits.get(given.pool)
+        task["image_digest"] = sorted({each for name in pools for each in digests[job.pk, name]})
+        task["ran_in"] = pools if given.other_pools and not job.has_open_choice else None
     return _flattened("", data)
 
 

@@ -20,6 +20,9 @@ from tests.factories import make_user, make_workspace
 from tests.harness.api_server import ApiServer
 from tests.pools.factories import kubeconfig, make_pool
 
+NFS = {"type": "nfs", "server": "files.example", "path": "/export"}
+OUTPUT = {"storage": "disk"}
+
 
 def task(pool="gpu", instances=1, cards=0, **fields):
     resources = {"resources": {"accelerators": cards}} if cards else {}
@@ -31,6 +34,16 @@ def task(pool="gpu", instances=1, cards=0, **fields):
         **resources,
         **fields,
     }
+
+
+def either(instances=1, cards=0, **fields):
+    """A task for both pools of the fixture `two_pools`."""
+    return task("east", instances, cards, other_pools=["west"], **fields)
+
+
+def add_storage(sim, pools=("east", "west"), **fields):
+    for pool in Pool.objects.filter(name__in=pools):
+        pool.storage.create(name="disk", **fields).workspaces.add(sim.workspace)
 
 
 class Simulation:

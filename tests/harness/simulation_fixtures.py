@@ -37,3 +37,15 @@ def gpu(sim):
     for name in ("n1", "n2"):
         sim.server.add_node(name)
     return sim.add_pool()
+
+
+@pytest.fixture
+def two_pools(sim):
+    """The federation `both` of the pools `east` and `west`, each a cluster with two nodes of 8 cards."""
+    from pools.models import Federation
+
+    federation = Federation.objects.create(name="both")
+    for name, cluster in (("east", "a"), ("west", "b")):
+        for number in (1, 2):
+            sim.servers[cluster].add_node(f"{cluster}{number}")
+        federation.pools.add(sim.add_pool(name, cluster))

@@ -20,8 +20,15 @@ LAUNCHER = re.compile(r"\b(torchrun|accelerate +launch|deepspeed|torch\.distribu
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 @click.option(
-    "--pool", envvar="TRAINSHED_POOL", shell_complete=complete_pool, help="Needed if you have several."
+    "--pool",
+    "pools",
+    multiple=True,
+    envvar="TRAINSHED_POOL",
+    shell_complete=complete_pool,
+    help="Needed if you have several. Repeat it to take whichever has room first.",
 )
+@click.option("--federation", help="Without --pool: take any of its pools.")
+@click.option("--split", is_flag=True, help="If no single pool has room, use several of the federation's.")
 @click.option("--workspace", help="Needed if you have several.")
 @click.option("--kind", help="Default: pytorch for several instances or one of its launchers, else single.")
 @click.option("-n", "--instances", type=click.IntRange(1), default=1)
@@ -54,8 +61,10 @@ def run(command: tuple[str, ...], detach: bool, options: Options, **given: Any) 
             f"Note: {variable[0]} reaches the program as it is. To expand it, quote the whole command as one."
         )
     resources = {name: given[name] for name in ("cpu", "memory", "accelerators") if given[name] is not None}
+    pool, other_pools = _pools(client, given["pools"], given["federation"])
     task = {
-        "pool": given["pool"] or _only_pool(client),
+        "pool": pool,
+        "other_pools": other_pools,
         "instances": given["instances"],
         "flavor": given["flavor"],
         "resources": resources or None,
@@ -71,9 +80,19 @@ def run(command: tuple[str, ...], detach: bool, options: Options, **given: Any) 
         "env": dict(pair(each, "--env") for each in given["env"]),
         "secret_env": {name: _secret(name) for name in given["secrets"]},
         "min_instances": given["min_instances"],
+        "federation": given["federation"],
+        "split": given["split"],
         "tasks": [task],
     }
     start(client, spec, options, follow=not (detach or options.dry_run))
+
+
+def _pools(client: Client, given: tuple[str, ...], federation: str | None) -> tuple[str | None, list[str]]:
+    source = click.get_current_context().get_parameter_source("pools")
+    if federation and source is not click.core.ParameterSource.COMMANDLINE:
+        return None, []
+    first, *others = re.findall(r"[^,\s]+", " ".join(given)) or [_only_pool(client)]
+    return first, others
 
 
 def _only_pool(client: Client) -> str:

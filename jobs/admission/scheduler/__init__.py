@@ -5,6 +5,8 @@ from jobs.admission.scheduler.forecast import Basis, Estimate, forecast
 from jobs.admission.scheduler.schedule import schedule
 from jobs.admission.scheduler.snapshot import (
     Admitted,
+    Choice,
+    Choices,
     PoolState,
     Request,
     Shape,

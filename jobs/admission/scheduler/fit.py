@@ -136,6 +136,14 @@ class Capacity:
             for tasks in product(*self._possible(request.shape)):
                 yield [*parts_of_limits(limits), *tasks]
 
+    def fits_alone(self, request: Request) -> bool:
+        """Return whether it would fit if none of our jobs ran, even where its pools share nodes."""
+        tasks = len(self.limits(request))
+        return any(assign(parts[tasks:], self.empty) is not None for parts in self.ways_to_fit(request))
+
+    def sees_room(self, request: Request) -> bool:
+        return all(self.pools[name].nodes is not None for name in request.shape.pools)
+
     def _possible_nodes(self, shape: Shape) -> list[list[Part]]:
         return [
             [

@@ -2,9 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
-from jobs.admission.scheduler.snapshot import Admitted, Request, Share, Snapshot, Turn, Use
+from jobs.admission.scheduler.snapshot import Admitted, Request, Share, Snapshot, Use
 
 HALF_LIFE = 24 * 3600
 MEAN_LIFE = HALF_LIFE / math.log(2)
@@ -23,31 +24,60 @@ def use_after(use: Use, admitted: Iterable[Admitted], seconds: float) -> Use:
     return _with_jobs({key: each * left for key, each in use.items()}, admitted, decayed(-seconds, 0, 0))
 
 
+class TeamQueue(NamedTuple):
+    """One workspace's jobs that wait for the same pools, in its own order."""
+
+    requests: list[Request]
+    use: float
+    weight: int
+
+    def scores(self, least: Mapping[Request, float]) -> Iterator[tuple[Request, float]]:
+        """Yield each job with the use before it, for the weight. One with a `least` score has that."""
+        use = self.use
+        for request in self.requests:
+            use = max(use, least.get(request, 0) * self.weight)
+            yield request, use / self.weight
+            use += request.shape.size * ADVANCE
+
+
 def fair_order(snapshot: Snapshot) -> list[Request]:
     """Sort by priority, by the workspace's use for its weight, by the member's use, and by age.
 
     Each job counts as use for those behind it, so teams and members with equal use take turns.
     """
+    queues = list(_team_queues(snapshot))
+    scores = _worst_scores(queues, {})
+    # With a choice of pools, a job passes no other team in any of them, and its own team does not pass it.
+    if with_choice := {request: score for request, score in scores.items() if request.choices}:
+        scores = _worst_scores(queues, with_choice)
+    return sorted(scores, key=lambda each: (-each.priority, each.turn, scores[each], each.since))
+
+
+def _team_queues(snapshot: Snapshot) -> Iterator[TeamQueue]:
     of_members = _with_jobs(snapshot.use, snapshot.admitted, ADVANCE)
     of_teams: defaultdict[tuple[str, int], float] = defaultdict(float)
     for (pool, workspace, _owner), use in of_members.items():
         of_teams[pool, workspace] += use
     queues = defaultdict(list)
     for request in sorted(snapshot.waiting, key=lambda each: (-each.priority, each.turn, each.since)):
-        queues[request.workspace, request.shape.pools].append(request)
-
-    ranked: list[tuple[int, Turn, float, float, int, Request]] = []
+        for shape in request.shapes:
+            queues[request.workspace, shape.pools].append(request)
     for (workspace, pools), queue in queues.items():
         owners = {request.owner for request in queue}
         members = {o: sum(of_members.get((pool, workspace, o), 0) for pool in pools) for o in owners}
-        use = sum(of_teams[pool, workspace] for pool in pools)
-        weight = min(_weight(snapshot, pool, workspace) for pool in pools)
-        for request in _by_member(queue, members) if len(owners) > 1 else queue:
-            ranked.append(
-                (-request.priority, request.turn, use / weight, request.since, len(ranked), request)
-            )
-            use += request.shape.size * ADVANCE
-    return [each[-1] for each in sorted(ranked)]
+        yield TeamQueue(
+            _by_member(queue, members) if len(owners) > 1 else queue,
+            use=sum(of_teams[pool, workspace] for pool in pools),
+            weight=min(_weight(snapshot, pool, workspace) for pool in pools),
+        )
+
+
+def _worst_scores(queues: Iterable[TeamQueue], least: Mapping[Request, float]) -> dict[Request, float]:
+    worst: dict[Request, float] = {}
+    for queue in queues:
+        for request, score in queue.scores(least):
+            worst[request] = max(score, worst.get(request, score))
+    return worst
 
 
 def _by_member(queue: list[Request], use: dict[int, float]) -> list[Request]:

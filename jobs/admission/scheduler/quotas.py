@@ -80,6 +80,9 @@ class Quotas:
                 standing = Standing.GUARANTEED
         return standing
 
+    def borrows(self, request: Request) -> bool:
+        return self.standing(request) is Standing.BORROWING
+
     def count(self, request: Request) -> None:
         for pool, charge in request.shape.charges.items():
             if (key := (pool, request.workspace)) in self._with_quota:

@@ -1,8 +1,9 @@
 """One pass over the queue: each job in its turn starts, preempts, reserves or just waits."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 
 from jobs.admission.scheduler.backfill import Reservations
+from jobs.admission.scheduler.choosing import NEVER, Lateness, where_to_start, where_to_wait
 from jobs.admission.scheduler.clearing import Clearing, clear
 from jobs.admission.scheduler.decisions import Decisions, Preemption, Reservation, Start
 from jobs.admission.scheduler.elastic import grow
@@ -29,12 +30,18 @@ def schedule(snapshot: Snapshot, now: float) -> Decisions:
     """Give every waiting job its turn. Jobs that would borrow come last, so they get only what is idle."""
     this, borrowers = Pass(snapshot, now), []
     for request in fair_order(snapshot):
-        if (standing := this.capacity.quotas.standing(request)) is Standing.BORROWING:
+        if request.choices:
+            if not this.take_turn_among(request, borrowing=False):
+                borrowers.append(request)
+        elif (standing := this.capacity.quotas.standing(request)) is Standing.BORROWING:
             borrowers.append(request)
         else:
             this.take_turn(request, standing)
     for request in borrowers:
-        this.take_turn(request, Standing.BORROWING)
+        if request.choices:
+            this.take_turn_among(request, borrowing=True)
+        else:
+            this.take_turn(request, Standing.BORROWING)
     return this.decisions
 
 
@@ -51,6 +58,7 @@ class Pass:
         self.further_reservations = self.searched = self.preemptors = self.claims = 0
         self.no_victims: set[Hashable] = set()
         self.answers: dict[Hashable, Reason] = {}  # Good until something starts.
+        self.lateness: dict[Hashable, Lateness] = {}
         for job in snapshot.admitted:
             if job.fresh and job.request.shape.pools:
                 self.namespaces.keep(job.request)
@@ -61,21 +69,83 @@ class Pass:
         if len(self.decisions.starts) == MOST_STARTS or not self.placing_in.isdisjoint(shape.pools):
             return
         like = shape, request.workspace, request.owner, request.priority, request.terms, standing
+        if cause := self._answer(request, like, lambda: self._start_or_wait(request, standing)):
+            self.decisions.waits[request.job] = cause
+
+    def take_turn_among(self, request: Request, borrowing: bool) -> bool:
+        """Give a job with a choice of pools its turn. Returns False if it has another, with the borrowers."""
+        assert request.choices
+        decisions, job, listed = self.decisions, request.job, request.choices.listed
+        quotas = self.capacity.quotas
+        is_last = borrowing or not request.terms.preemptible
+        within = listed if is_last else [each for each in listed if not quotas.borrows(request.taking(each))]
+        if not within:
+            return False
+        is_last, has_waited = len(within) == len(listed), job in decisions.waits
+        if not has_waited:
+            decisions.order.append(request)
+        if len(decisions.starts) == MOST_STARTS:
+            return True
+        like = request.choices, request.workspace, request.owner, request.priority, len(within), has_waited
+        before = len(decisions.starts)
+        cause = self._answer(
+            request,
+            like,
+            lambda: self._choose([request.taking(each) for each in within], is_last, has_waited),
+        )
+        if len(decisions.starts) > before:
+            decisions.waits.pop(job, None)
+            decisions.reservations.pop(job, None)
+        elif cause:
+            decisions.waits.setdefault(job, cause)
+        return is_last or cause is None or cause.code is Why.PREEMPTING
+
+    def _answer(self, request: Request, like: Hashable, find: Callable[[], Reason | None]) -> Reason | None:
         usual = request.turn is Turn.USUAL and not (request.held_back or request.preempted_by)
         if usual and like in self.answers:
-            self.decisions.waits[request.job] = self.answers[like]
-        elif cause := self._start_or_wait(request, standing):
-            self.decisions.waits[request.job] = cause
-            if usual and cause.code is not Why.PREEMPTING:
-                self.answers[like] = cause
+            return self.answers[like]
+        cause = find()
+        if usual and cause and cause.code is not Why.PREEMPTING:
+            self.answers[like] = cause
+        return cause
+
+    def _choose(self, forms: Sequence[Request], may_split: bool, has_waited: bool) -> Reason | None:
+        """Start the job in one of its forms, or else have it preempt or wait in one."""
+        capacity, standing = self.capacity, self.capacity.quotas.standing
+        usable = [each for each in forms if not capacity.obstacle(each)]
+        settled = [each for each in usable if self.placing_in.isdisjoint(each.shape.pools)]
+        if len(settled) < len(usable):  # One of those may turn out to have room for all of it.
+            settled, may_split = list(filter(capacity.sees_room, settled)), False
+            found = where_to_start(settled, capacity, self._has_room, may_split)
+            return self._start_or_wait(found, standing(found)) if found else None
+        if found := where_to_start(usable, capacity, self._has_room, may_split):
+            return self._start_or_wait(found, standing(found))
+        if has_waited:  # It has reserved within its quota, and one reservation is enough.
+            return self.decisions.waits[forms[0].job]
+        soonest = where_to_wait(usable, capacity, self._lateness)
+        if any(self._preempt(each, standing(each)) for each in soonest if not self.namespaces.obstacle(each)):
+            return because(Why.PREEMPTING)
+        form = (soonest or usable or forms)[0]
+        return self._start_or_wait(form, standing(form))
+
+    def _has_room(self, request: Request) -> bool:
+        is_held = request.held_back or self.namespaces.obstacle(request)
+        return not is_held and isinstance(self._find_room_in_turn(request), Start)
+
+    def _lateness(self, request: Request) -> Lateness:
+        key = request.shape, request.workspace, request.owner, request.priority, request.terms
+        if key not in self.lateness or request.turn is not Turn.USUAL:
+            standing = self.capacity.quotas.standing(request)
+            ways = (self._earliest(request, standing, parts) for parts in self.capacity.ways_to_fit(request))
+            times = ((max(ends, default=self.now), len(ends)) for found, ends in ways if found)
+            self.lateness[key] = min(times, default=NEVER)
+        return self.lateness[key]
 
     def _start_or_wait(self, request: Request, standing: Standing) -> Reason | None:
         if cause := self.capacity.obstacle(request):
             return cause
         if not (cause := request.held_back or self.namespaces.obstacle(request)):
-            found = self._find_room(request)
-            if isinstance(found, Start) and self._reserve_ahead_of(request):
-                found = self._find_room(request)
+            found = self._find_room_in_turn(request)
             if isinstance(found, Start):
                 return self._start(grow(found, self.capacity.quotas, self._find_room), standing)
             if self._preempt(request, standing):
@@ -85,6 +155,12 @@ class Pass:
         if not self.capacity.over_limit(request):
             self.namespaces.keep_while_waiting(request)
         return cause
+
+    def _find_room_in_turn(self, request: Request) -> Start | Reason:
+        found = self._find_room(request)
+        if isinstance(found, Start) and self._reserve_ahead_of(request):
+            return self._find_room(request)
+        return found
 
     def _find_room(self, request: Request) -> Start | Reason:
         """Return how the job can start without delaying one that has a reservation, or why it cannot."""
@@ -210,21 +286,27 @@ class Pass:
 
     def _reserve(self, request: Request, standing: Standing, only: list[Part] | None = None) -> None:
         for parts in self.capacity.ways_to_fit(request):
-            ends = {job: job.gone_by for job in self.capacity.jobs_in(only or parts)}
-            for job in ends.keys() & self.victims.of(request, standing).keys():
-                ends[job] = min(ends[job], self.victims.protected_until(job) + job.request.terms.grace)
-            found = self.reservations.earliest(only or parts, ends)
+            found, in_the_way = self._earliest(request, standing, only or parts)
             if not only:
                 self.reserved_in.update(request.shape.pools)
                 self.reserving_teams.add(request.workspace)
             if found:
-                in_the_way = [ends[job] for job in found.gone]
                 self.reservations.keep(request, found, in_the_way)
                 # A job that needs one other to end loses nothing if the order changes before that.
                 collects = len(found.gone) > 1 or request.turn is not Turn.USUAL
                 turn = Turn.RESERVED if collects else Turn.USUAL
                 self._note_reservation(request, found, max(in_the_way, default=self.now), turn)
                 return
+
+    def _earliest(
+        self, request: Request, standing: Standing, parts: list[Part]
+    ) -> tuple[Clearing | None, list[float]]:
+        """Return the room that the job could reserve, and by when each job in its way is gone."""
+        ends = {job: job.gone_by for job in self.capacity.jobs_in(parts)}
+        for job in ends.keys() & self.victims.of(request, standing).keys():
+            ends[job] = min(ends[job], self.victims.protected_until(job) + job.request.terms.grace)
+        found = self.reservations.earliest(parts, ends)
+        return found, [ends[job] for job in found.gone] if found else []
 
     def _note_reservation(self, request: Request, clearing: Clearing, start_by: float, turn: Turn) -> None:
         pools = (self.capacity.pools[name] for name in request.shape.pools)

@@ -1,7 +1,7 @@
 """What the scheduler is told: the pools, the jobs that hold resources in them, and those that wait."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from jobs.models import Reason
 from jobs.planning.plan import Placement
+from jobs.planning.spec import Assignment
 from pools.capacity import PoolNode, amounts
 from pools.capacity.demand import Demand
 from pools.capacity.packing import FreeResources
@@ -78,6 +79,24 @@ class Turn(IntEnum):
     USUAL = 2
 
 
+class Choice(NamedTuple):
+    """What a job asks for if it runs in these pools."""
+
+    assignment: Assignment
+    shape: Shape
+    terms: Terms
+    held_back: Reason | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """Those of a job that names several pools. Like jobs share one object."""
+
+    listed: Sequence[Choice]  # By preference.
+    # Set if the job may be split over the listed pools. It returns None for a split that is ruled out.
+    plan_split: Callable[[Assignment], Choice | None] | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Request:
     job: str
@@ -92,6 +111,19 @@ class Request:
     # It only holds its place: its port is taken, or a dry run has yet to show room in its namespace.
     held_back: Reason | None = None
     like_runs: Sequence[float] = ()  # How long like jobs ran, shortest first.
+    choices: Choices | None = None  # Until one is taken, the shape and the terms are those of the first.
+    assignment: Assignment = ()  # That of the choice taken.
+
+    def taking(self, choice: Choice) -> "Request":
+        return replace(self, **choice._asdict())
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return [each.shape for each in self.choices.listed] if self.choices else [self.shape]
+
+    def shape_in(self, pool: str) -> Shape | None:
+        """Return what it asks for if it runs in that pool, or None if it does not wait for the pool."""
+        return next((each for each in self.shapes if pool in each.pools), None)
 
 
 @dataclass(frozen=True, eq=False)

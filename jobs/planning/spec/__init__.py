@@ -4,6 +4,7 @@ from jobs.planning.spec.parsing import parse
 from jobs.planning.spec.schema import (
     FORMAT_VERSION,
     After,
+    Assignment,
     Code,
     JobSpec,
     Location,

@@ -1,5 +1,7 @@
 """From untrusted data to a JobSpec, or to findings in the reader's language."""
 
+import math
+from collections.abc import Iterator
 from typing import TypeVar
 
 from django.utils.translation import gettext_lazy as _
@@ -7,8 +9,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from core.variables import MAX_SET_BYTES, TOO_MANY_BYTES, size_of
-from jobs.planning.findings import Finding, Invalid, error, invalid
-from jobs.planning.spec.schema import JobSpec
+from jobs.planning.findings import Finding, Invalid, error, invalid, require
+from jobs.planning.spec.schema import MAX_ASSIGNMENTS, JobSpec
 
 Model = TypeVar("Model", bound=BaseModel)
 MAX_FINDINGS = 100
@@ -55,10 +57,21 @@ def validate(model: type[Model], data: object) -> Model:
 
 def parse(data: object) -> JobSpec:
     spec = validate(JobSpec, data)
+    require(check_pools_named(spec))
     shared = spec.env | spec.secret_env | spec.parameters
     if any(size_of(shared | task.env) > MAX_SET_BYTES for task in spec.tasks):
         raise invalid("env", str(TOO_MANY_BYTES), limit=MAX_SET_BYTES // 1024)
     return spec
+
+
+def check_pools_named(spec: JobSpec) -> Iterator[Finding]:
+    leaves_it_open = spec.federation and len(spec.tasks) == 1 and not spec.has_choice
+    for position, task in enumerate(spec.tasks):
+        if not (task.pool or leaves_it_open):
+            yield error(f"tasks.{position}.pool", str(REQUIRED))
+    if math.prod(len(task.pools) for task in spec.tasks) > MAX_ASSIGNMENTS:
+        message = _("The tasks' pools make more than %(limit)d combinations. Name fewer.")
+        yield error("tasks.0.other_pools", str(message), limit=MAX_ASSIGNMENTS)
 
 
 def to_finding(details: ErrorDetails) -> Finding:

@@ -1,5 +1,6 @@
 """The fields of a job spec. What depends on a pool or a kind is checked in pre-flight."""
 
+from itertools import product
 from typing import Annotated, Any, Literal, Self
 
 from django.utils.translation import gettext as _
@@ -17,6 +18,8 @@ from jobs.planning.spec import values as v
 from pools.sizes import Size, parse_bytes, parse_cpu
 
 FORMAT_VERSION = 1
+MAX_ASSIGNMENTS = 16
+Assignment = tuple[tuple[str, int], ...]  # Where an attempt runs: each task's pool and instances.
 
 
 class Part(BaseModel):
@@ -105,7 +108,12 @@ class Code(Part):
 class Task(Sized):
     """A job's part in one pool."""
 
-    pool: v.Name = Field(min_length=1)
+    pool: v.Name = Field("", description="If it is left out, any pool of the job's federation will do.")
+    other_pools: list[v.Name] = Field(
+        [],
+        max_length=MAX_ASSIGNMENTS - 1,
+        description="It may run in these instead, if they have room first.",
+    )
     instances: Annotated[int, Field(ge=1, le=v.MAX_INSTANCES), v.Whole] = 1
     image: v.Image = ""
     pull_policy: v.PullPolicy = ""
@@ -119,6 +127,24 @@ class Task(Sized):
     mounts: list[Mount] = Field([], max_length=32)
     output: Location | None = Field(None, description="Given to the command as $OUTPUT_DIR.")
     log_path: v.Word = Field("", description="A bucket folder that gets a copy of each instance's log.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def list_of_pools(cls, data: Any) -> Any:
+        pools = data.get("pool") if isinstance(data, dict) else None
+        if pools and isinstance(pools, list) and not data.get("other_pools"):
+            return data | {"pool": pools[0], "other_pools": pools[1:]}
+        return data
+
+    @model_validator(mode="after")
+    def each_pool_once(self) -> Self:
+        self.other_pools = [name for name in dict.fromkeys(self.other_pools) if name not in ("", self.pool)]
+        return self
+
+    @property
+    def pools(self) -> list[str]:
+        """Those that it may run in, by preference."""
+        return [self.pool, *self.other_pools]
 
     @property
     def group_id(self) -> int:
@@ -177,6 +203,7 @@ class JobSpec(Part):
     env: v.Variables = {}
     secret_env: v.Secrets = Field({}, description="Values are taken once, and read back as null.")
     tasks: list[Task] = Field(min_length=1, max_length=32)
+    split: bool = Field(False, description="If none of the task's pools has room, several may share it.")
     priority: Annotated[int, Field(ge=-100, le=100), v.Whole] = 0
     preemptible: bool = Field(False, description="It may run beyond the quota, and gives way to others.")
     port: Annotated[int, Field(ge=1024, le=65535), v.Whole] | None = None
@@ -216,6 +243,24 @@ class JobSpec(Part):
     def parameter_variables(self) -> dict[str, str]:
         return {name: v.as_text(value) for name, value in self.parameters.items()}
 
+    @property
+    def has_choice(self) -> bool:
+        """Whether admission chooses among several pools."""
+        return any(task.other_pools for task in self.tasks)
+
+    def assignments(self) -> list[Assignment]:
+        """Return the ways to run it without a split, by preference."""
+        return list(product(*([(pool, task.instances) for pool in task.pools] for task in self.tasks)))
+
+    def assigned(self, assignment: Assignment) -> "JobSpec":
+        """Return the spec with no choice left. A split task becomes one task in each pool."""
+        originals = self.tasks * len(assignment) if len(self.tasks) == 1 else self.tasks
+        tasks = [
+            task.model_copy(update={"pool": pool, "other_pools": [], "instances": count})
+            for task, (pool, count) in zip(originals, assignment, strict=True)
+        ]
+        return self.model_copy(update={"tasks": tasks, "split": False})
+
     def without_secrets(self) -> "JobSpec":
         return self.model_copy(update={"secret_env": dict.fromkeys(self.secret_env)})
 
@@ -231,14 +276,15 @@ class JobSpec(Part):
         return data | ({"after": [each.short for each in self.after]} if self.after else {})
 
     def task_in(self, pool: str) -> Task:
-        return next(task for task in self.tasks if task.pool == pool)
+        return next(task for task in self.tasks if pool in task.pools)
 
     def pools_sharing_commit(self, pool: str) -> list[str]:
         """Return the pools whose tasks name the same repository and ref as this one's, in their order."""
         refs = {
-            task.pool: (task.code.address.rstrip("/").removesuffix(".git"), task.code.ref)
+            name: (task.code.address.rstrip("/").removesuffix(".git"), task.code.ref)
             for task in self.tasks
             if task.code and task.code.source == "git"
+            for name in task.pools
         }
         return [name for name, ref in refs.items() if ref == refs.get(pool)]
 

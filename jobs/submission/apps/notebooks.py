@@ -22,7 +22,7 @@ def notebook_spec(user: User, job: Job, kind: str = Notebook.name) -> dict[str, 
     The job's output is in $JOB_OUTPUT_DIR, read-only. Only its owner gets its secret variables.
     """
     spec = JobSpec.model_validate(job.spec)
-    first = spec.tasks[0]
+    first = spec.tasks[0].model_copy(update={"pool": job.pool_names[0]})
     task = task_like(first) | first.model_dump(mode="json", include=SAME_AS_JOB, exclude_defaults=True)
     task["command"] = KINDS[kind].default_command
     if first.code and first.code.source == "git" and first.pool in job.commits:

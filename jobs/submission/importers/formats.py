@@ -55,10 +55,26 @@ def pytorch_job(document: YamlNode, context: Context) -> Outline:
             outline.job["env"] = {"PET_NPROC_PER_NODE": str(processes)}
             outline.exports["WORLD_SIZE"] = f"$((NNODES * {processes}))"
             context.notes.add(_("%(name)s became the variable PET_NPROC_PER_NODE."), node, name=node.name)
-    if spec.at("elasticPolicy").take():
-        message = _("elasticPolicy was left out: the number of instances is fixed.")
-        context.notes.add(message, spec.at("elasticPolicy"))
+    if policy := spec.at("elasticPolicy"):
+        elastic_policy(policy, outline, context)
     return outline
+
+
+def elastic_policy(policy: YamlNode, outline: Outline, context: Context) -> None:
+    least, counts = (
+        context.notes.number(policy.at("minReplicas")),
+        [e.count for e in outline.replicas if e.count],
+    )
+    policy.take()
+    if least and len(counts) == 1 and least < counts[0]:
+        outline.job["min_instances"] = least
+        message = _(
+            "elasticPolicy became min_instances: the job starts with %(least)s to %(most)s instances, "
+            "and does not grow while it runs."
+        )
+        context.notes.add(message, policy, least=least, most=counts[0])
+    else:
+        context.notes.add(_("elasticPolicy was left out: the number of instances is fixed."), policy)
 
 
 def tensorflow_job(document: YamlNode, context: Context) -> Outline:

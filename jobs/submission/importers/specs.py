@@ -26,6 +26,8 @@ def document_to_spec(document: YamlNode, pool: str, workspace: str, notes: Notes
     data, tasks = document.plain(), document.at("tasks").entries()
     if pool and len(tasks) == 1 and tasks[0].fields():
         replace(data["tasks"][0], "pool", pool, notes)
+        if any([data["tasks"][0].pop("other_pools", None), data.pop("split", None)]):
+            notes.add(_("The job's other pools were left out."))
     elif pool:
         notes.add(_("A cross-pool job keeps its own pools."))
     if workspace:
@@ -89,7 +91,9 @@ def replace(data: dict[str, Any], name: str, value: str, notes: Notes) -> None:
 
 def fill_blanks(data: dict[str, Any]) -> None:
     tasks = [task for task in data.get("tasks") or [] if isinstance(task, dict)]
-    for part, name in [(data, "name"), *((task, name) for task in tasks for name in ("pool", "command"))]:
+    takes_any_pool = data.get("federation") and len(tasks) == 1 and not tasks[0].get("other_pools")
+    required = ("command",) if takes_any_pool else ("pool", "command")
+    for part, name in [(data, "name"), *((task, name) for task in tasks for name in required)]:
         part[name] = part.get(name) or BLANK
 
 

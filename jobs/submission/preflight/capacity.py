@@ -1,7 +1,7 @@
 """Whether the job could start even if nothing else ran, and which resource it lacks."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
@@ -12,7 +12,7 @@ from jobs.planning import Finding, Plan, error, warning
 from jobs.planning.demands import plan_to_demand, smallest
 from jobs.submission.preflight.rules import size_field
 from pools import capacity
-from pools.capacity import amounts
+from pools.capacity import PoolNode, amounts
 from pools.capacity.amounts import CPU, MEMORY, PODS, STORAGE
 from pools.capacity.demand import Demand
 from pools.capacity.node import UNLIMITED
@@ -41,16 +41,7 @@ def check_capacity(plan: Plan, workspace: Workspace, pool: Pool) -> Iterator[Fin
         demand, count_field = plan_to_demand(plan, pool.name), plan.spec.field_of(task, "instances")
     if nodes is None:
         return
-    # A node that is down or closed may come back; one with a taint that the pool lacks is not the pool's.
-    own = [node for node in nodes if node.obstacle != "tainted"]
-    choices = [
-        {
-            node.uid: amounts.less(node.allocatable, node.system_requests) | {amounts.PODS: UNLIMITED}
-            for node in own
-            if node.arch == arch
-        }
-        for arch in sorted({node.arch for node in own})
-    ]
+    choices = empty_nodes(nodes)
     if not choices:
         message = _("Pool %(pool)s has no nodes now. The job will wait for some.")
         yield warning(plan.spec.field_of(task, "pool"), message, pool=pool.name)
@@ -63,6 +54,20 @@ def check_capacity(plan: Plan, workspace: Workspace, pool: Pool) -> Iterator[Fin
         mend = _("Ask for fewer instances.") if one_fits else _("Choose a smaller size.")
         message = _("This job would not fit even if the pool were empty. %(cause)s %(mend)s")
         yield error(field, message, cause=cause.sentence, mend=mend)
+
+
+def empty_nodes(nodes: Iterable[PoolNode]) -> list[FreeResources]:
+    """Return the room that jobs can ever have, for each CPU architecture."""
+    # A node that is down or closed may come back; one with a taint that the pool lacks is not the pool's.
+    own = [node for node in nodes if node.obstacle != "tainted"]
+    return [
+        {
+            node.uid: amounts.less(node.allocatable, node.system_requests) | {amounts.PODS: UNLIMITED}
+            for node in own
+            if node.arch == arch
+        }
+        for arch in sorted({node.arch for node in own})
+    ]
 
 
 def _check_quotas(

@@ -27,6 +27,11 @@ class NotChecked(Exception):
 
 
 def run_all(checks: list[RemoteCheck]) -> Iterator[Finding]:
+    return (finding for findings in run_each(checks) for finding in findings)
+
+
+def run_each(checks: list[RemoteCheck]) -> Iterator[list[Finding]]:
+    """Yield what each check has found, in their order."""
     language = translation.get_language()
 
     def run(check: RemoteCheck) -> list[Finding]:
@@ -41,8 +46,7 @@ def run_all(checks: list[RemoteCheck]) -> Iterator[Finding]:
         try:
             if future not in done:
                 raise NotChecked(_("No answer came in time."))
-            yield from future.result()
+            yield future.result()
         except (NotChecked, ClusterError) as cause:
-            yield warning(
-                check.field, _("%(subject)s: not checked. %(cause)s"), subject=check.subject, cause=cause
-            )
+            message = _("%(subject)s: not checked. %(cause)s")
+            yield [warning(check.field, message, subject=check.subject, cause=cause)]

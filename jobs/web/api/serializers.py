@@ -82,7 +82,7 @@ class JobSerializer(serializers.ModelSerializer):
         ]
 
     def get_pools(self, job: Job) -> list[str]:
-        return [task["pool"] for task in job.spec["tasks"]]
+        return job.pool_names
 
     def get_labels(self, job: Job) -> dict[str, str]:
         return job.spec.get("labels", {})

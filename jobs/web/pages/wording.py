@@ -120,6 +120,8 @@ def describe_policies(spec: JobSpec) -> Iterator[tuple[str, str]]:
     if spec.min_instances:
         sizes = {"least": spec.min_instances, "most": spec.tasks[0].instances}
         yield _("Elastic"), _("From %(least)d to %(most)d instances") % sizes
+    if spec.split:
+        yield _("Split"), _("Over several of its pools, if no single one has room")
     if spec.replacements is not None:
         yield _("Lost workers to replace"), str(spec.replacements)
     if spec.one_per_node:

@@ -12,10 +12,9 @@ from jobs.admission.estimates import in_words, start_of
 from jobs.admission.queue import load_queue
 from jobs.admission.scheduler import forecast, schedule
 from jobs.models import Why, because
-from jobs.planning import KINDS, Invalid, Plan, continuations
+from jobs.planning import KINDS, Invalid, Plan, Task, continuations
 from jobs.planning.kinds.base import Suggestion
 from jobs.submission import preflight
-from jobs.submission.preflight.capacity import check_capacity
 from jobs.web.wizard.draft import Draft
 from jobs.web.wizard.section import Part
 from pools.profiles.schema import common_unit
@@ -24,10 +23,10 @@ from pools.sizes import Size
 # Only these bear on the advice, so that a slip in another field does not silence it.
 JOB_FIELDS = (
     *("kind", "workspace", "federation", "slots", "launcher_slots", "min_instances", "one_per_node"),
-    *("priority", "preemptible", "time_limit_seconds", "stop_grace_seconds", "retention"),
+    *("priority", "preemptible", "time_limit_seconds", "stop_grace_seconds", "retention", "split"),
 )
 FORECAST_WORK = 30_000  # Less than in the background, since the user waits for it.
-TASK_FIELDS = ("pool", "instances", "flavor", "resources", "roles", "command")
+TASK_FIELDS = ("pool", "other_pools", "instances", "flavor", "resources", "roles", "command")
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ def advise(draft: Draft, spec: Part, job_id: str) -> Advice:
     plan = drafted.plan
     sentence, tone = outlook(drafted, draft.user)
     return Advice(
-        shares=[share_in(task.pool, plan) for task in plan.spec.tasks],
+        shares=[share_in(task, plan) for task in drafted.spec.tasks],
         hints=suggestions(plan),
         instances=len(plan.instances),
         cards=sum(each.size.accelerators for each in plan.instances),
@@ -90,22 +89,22 @@ def only(names: tuple[str, ...], part: Part) -> Part:
     return {name: part[name] for name in names if name in part}
 
 
-def share_in(pool: str, plan: Plan) -> PoolShare:
+def share_in(task: Task, plan: Plan) -> PoolShare:
+    pool = task.pool
     labels = {role.name: str(role.label) for role in KINDS[plan.spec.kind].roles}
     counts = Counter((each.role, each.size) for each in plan.instances_in(pool))
     groups = [InstanceGroup(labels[role], size, count) for (role, size), count in counts.items()]
-    return PoolShare(pool, plan.resolved.pools[pool].profile.unit, groups)
+    return PoolShare(" / ".join(task.pools), plan.resolved.pools[pool].profile.unit, groups)
 
 
 def outlook(drafted: preflight.PreparedJob, owner: User) -> tuple[str, str]:
     """Return when the scheduler would start the job, and the colour to say it in."""
-    plan, workspace, pools = drafted.plan, drafted.workspace, drafted.pools
-    for pool in pools:
-        for finding in check_capacity(plan, workspace, pool):
-            if finding.blocks:
-                return finding.message, "danger"
+    plan = drafted.plan
+    for finding in preflight.check_room(drafted):
+        if finding.blocks:
+            return finding.message, "danger"
     queue, now, job_id = load_queue(with_history=True), timezone.now().timestamp(), plan.resolved.job_id
-    snapshot = queue.with_new(plan, workspace.pk, owner.pk)
+    snapshot = queue.with_new(drafted, owner.pk)
     decisions = schedule(snapshot, now)
     cause = decisions.waits.get(job_id, because(Why.QUEUED))
     if cause.code is Why.PREEMPTING:
@@ -121,10 +120,19 @@ def outlook(drafted: preflight.PreparedJob, owner: User) -> tuple[str, str]:
         estimate = forecast(snapshot, now, {job_id}, FORECAST_WORK).get(job_id)
         when = in_words(start_of(estimate), estimate.basis) if estimate else in_words(None, "")
         return _("It would wait. %(cause)s") % {"cause": f"{cause.sentence} {when}"}, "warning"
-    if any(pool.gang or snapshot.pools[pool.name].nodes is None for pool in pools):
+    shape = next(each.request.shape for each in decisions.starts if each.request.job == job_id)
+    if any(
+        pool.gang or snapshot.pools[pool.name].nodes is None
+        for pool in drafted.pools
+        if pool.name in shape.pools
+    ):
         return _("The cluster decides when it starts."), "secondary"
-    count = next(each.request.shape.instances for each in decisions.starts if each.request.job == job_id)
-    if count < len(plan.instances):
+    count, pools = shape.instances, ", ".join(shape.pools)
+    if plan.spec.min_instances and count < len(plan.instances):
         message = _("There is room for it to start now, with %(count)d of its %(most)d instances.")
         return message % {"count": count, "most": len(plan.instances)}, "success"
+    if len(shape.pools) > len(plan.spec.tasks):
+        return _("There is room for it to start now, split over %(pools)s.") % {"pools": pools}, "success"
+    if drafted.spec.has_choice:
+        return _("There is room for it to start now, in %(pools)s.") % {"pools": pools}, "success"
     return _("There is room for it to start now."), "success"

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from accounts.models import User
 from jobs.planning import KINDS, Finding, error
 from jobs.planning.kinds.base import Kind, ReplicaRole
-from jobs.web.wizard.fields import Choice, Text
+from jobs.web.wizard.fields import Choice, Several, Text
 from jobs.web.wizard.job_form import JobForm
 from jobs.web.wizard.section import Part, Section, add_row
 from jobs.web.wizard.sweep_form import SWEEP, SweepForm
@@ -121,7 +121,7 @@ class TaskDraft:
         for form in (self.form, *self.mounts, *(form for _role, form in self.roles)):
             for name, field in form.fields.items():
                 if isinstance(field, Choice):
-                    form.offer(name, [("", "")])
+                    form.offer(name, [] if isinstance(field, Several) else [("", "")])
 
     def part(self, path: str, places: Places) -> Part:
         mounts = [form for form in self.mounts if form.part()]

@@ -135,6 +135,13 @@ class Choice(Text):
         self.widget.choices = list(choices)
 
 
+class Several(Choice):
+    widget = forms.CheckboxSelectMultiple
+
+    def to_python(self, value: Any) -> list[str] | None:
+        return list(value) or None
+
+
 def split_duration(seconds: int) -> list[tuple[int, str]]:
     parts = []
     for unit, length in SECONDS_IN.items():

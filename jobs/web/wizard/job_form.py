@@ -45,6 +45,11 @@ class JobForm(Section):
         data_reshapes="",
     )
     federation = Choice(_("Federation"), needed=True, data_reshapes="")
+    split = Flag(
+        _("Split it if no single pool has room"),
+        _("Its instances then talk across pools, which is slower."),
+        data_reshapes="",
+    )
     min_instances = Number(
         _("Fewest instances"),
         _("Makes the job elastic: it starts, and restarts after losing a node, with as many as are free."),
@@ -192,7 +197,7 @@ class JobForm(Section):
 
     @classmethod
     def fill(cls, values: QueryDict, prefix: str, part: Mapping[str, Any]) -> None:
-        shown = {**part, "cross_pool": bool(part.get("federation")) or len(part.get("tasks") or []) > 1}
+        shown = {"cross_pool": is_cross_pool(part), **part}
         if part.get("retention") is not None:
             shown["retention"] = Retention().model_dump() | part["retention"]
         after = [After.model_validate(spelt_out(each)) for each in part.get("after") or []]
@@ -202,7 +207,9 @@ class JobForm(Section):
 
     def part(self) -> Part:
         part = super().part()
-        if not part.pop("cross_pool", False):
+        if part.pop("cross_pool", False):
+            part.pop("split", None)
+        elif not part.get("split"):
             part.pop("federation", None)
         if (when := part.pop("after_when", "succeeded")) != "succeeded" and "after" in part:
             part["after"] = [each if ":" in each else f"{each}:{when}" for each in part["after"]]
@@ -210,6 +217,12 @@ class JobForm(Section):
             part.pop("retention", None)
             self.errors.pop("retention__seconds", None)
         return part
+
+
+def is_cross_pool(spec: Mapping[str, Any]) -> bool:
+    first, *others = spec.get("tasks") or [{}]
+    has_choice = not first.get("pool") or first.get("other_pools") or spec.get("split")
+    return bool(others or (spec.get("federation") and not has_choice))
 
 
 class VariableForm(Section):

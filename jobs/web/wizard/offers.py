@@ -10,6 +10,7 @@ from accounts.models import Workspace
 from jobs.models import Job
 from jobs.web.wizard.draft import Draft
 from jobs.web.wizard.pool_offers import offer_from_pool
+from jobs.web.wizard.task_form import TaskForm
 from pools.access import federations_for, pools_for
 from pools.models import Federation, Pool
 
@@ -30,6 +31,7 @@ class Offers:
         self.federations = list(federations_for(self.user, self.workspace).prefetch_related("pools"))
         self.recent = [spec["tasks"] for spec in self.own_jobs().values_list("spec", flat=True)[:RECENT_JOBS]]
         self.pools = self.usable_pools()
+        self.take_pools_of_federation()
         self.chosen: list[Pool] = []
         for task in draft.tasks:
             moved = task.form.choose("pool", self.pool_choices(), self.afresh)
@@ -39,6 +41,10 @@ class Offers:
             if pool:
                 self.chosen.append(pool)
                 task.images = self.images_in(pool)
+        for task in draft.tasks:
+            self.offer_other_pools(task.form)
+        if draft.form.text("split") and not draft.cross_pool:
+            self.choose_federation()
         for task in draft.all_tasks[len(draft.tasks) :]:
             task.keep_choices()
         limit = 100 if is_site_admin(self.user) else self.workspace.max_priority
@@ -81,6 +87,32 @@ class Offers:
         )
         return next((each for each in self.federations if each.name == form.text("federation")), None)
 
+    def take_pools_of_federation(self) -> None:
+        """Spell out the pools of a spec that names only its federation."""
+        name, form = self.draft.form.text("federation"), self.draft.tasks[0].form
+        federation = next((each for each in self.federations if each.name == name), None)
+        if federation and not (self.draft.cross_pool or form.text("pool")):
+            names = [
+                pool.name for pool in federation.pools.all() if pool.name in self.pools and not pool.closed
+            ]
+            form.set("pool", names[0] if names else "")
+            form.values.setlist(form.add_prefix("other_pools"), names[1:])
+
+    def offer_other_pools(self, form: TaskForm) -> None:
+        own, taken = self.pools.get(form.text("pool")), {pool.name for pool in self.chosen}
+        others = {name: pool for name, pool in self.pools.items() if not (pool.local or name in taken)}
+        others = {} if own and own.local else others
+        # One that is gone stays, for pre-flight to explain, unless the user's own change has taken it away.
+        ticked = [
+            name
+            for name in form.texts("other_pools")
+            if name in others or not (self.afresh or name in self.pools)
+        ]
+        form.values.setlist(form.add_prefix("other_pools"), ticked)
+        # The form posts them in this order, which is the order of preference.
+        names = [name for name in (*ticked, *others) if name in others]
+        form.offer("other_pools", [(name, pool_label(others[name])) for name in names])
+
     def pool_choices(self) -> list[tuple[str, str]]:
         """Return the pools to offer, the likeliest first: one that takes jobs, and was used last."""
         last_used = self.recent[0][0]["pool"] if self.recent else ""
@@ -97,6 +129,14 @@ class Offers:
     @property
     def has_unused_pool(self) -> bool:
         return len(self.draft.tasks) < len(self.pools)
+
+    @property
+    def may_split(self) -> bool:
+        draft = self.draft
+        has_choice = (
+            draft.kind.runs_across_pools and self.federations and draft.tasks[0].form.texts("other_pools")
+        )
+        return not draft.cross_pool and bool(has_choice or draft.form.text("split"))
 
     @property
     def tools_tags(self) -> list[str]:

@@ -33,13 +33,13 @@ class Review:
 
 
 def review_of(report: PreflightResult) -> Review:
-    assert report.plan
+    assert report.plan and report.spec
     plan, local = report.plan, not report.manifests
     if local:
         documents, total = list(processes(plan)), len(plan.instances)
     else:
         documents, total = list(manifests(report.manifests)), len(report.manifests)
-    return Review(plan.spec, local, documents, total - len(documents))
+    return Review(report.spec.without_secrets(), local, documents, total - len(documents))
 
 
 def manifests(objects: list[Manifest]) -> Iterator[Document]:

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from core.forms.rendering import StyledField
 from jobs.planning import Finding
-from jobs.web.wizard.fields import Text
+from jobs.web.wizard.fields import Several, Text
 
 Part = dict[str, Any]
 
@@ -52,14 +52,20 @@ class Section(forms.Form):
             value: Any = part
             for step in name.split("__"):
                 value = value.get(step) if isinstance(value, Mapping) else None
-            if value is not None:
-                values[f"{prefix}.{name}" if prefix else name] = cast(Text, field).to_input(value)
+            key = f"{prefix}.{name}" if prefix else name
+            if isinstance(field, Several):
+                values.setlist(key, list(value or ()))
+            elif value is not None:
+                values[key] = cast(Text, field).to_input(value)
 
     def add_prefix(self, field_name: str) -> str:
         return f"{self.prefix}.{field_name}" if self.prefix else field_name
 
     def text(self, name: str) -> str:
         return self.data.get(self.add_prefix(name), "").strip()
+
+    def texts(self, name: str) -> list[str]:
+        return [text for each in self.values.getlist(self.add_prefix(name)) if (text := each.strip())]
 
     def set(self, name: str, value: str) -> None:
         self.values[self.add_prefix(name)] = value
@@ -90,10 +96,10 @@ class Section(forms.Form):
 
     def offer(self, name: str, choices: Iterable[tuple[str, Any]]) -> None:
         """Set a field's choices. A value that is not among them stays, for pre-flight to explain."""
-        listed, value = list(choices), self.text(name)
-        if value and value not in dict(listed):
-            listed.append((value, _("%(name)s (not available)") % {"name": value}))
-        self.fields[name].widget.choices = listed
+        listed = dict(choices)
+        for value in self.texts(name):
+            listed.setdefault(value, _("%(name)s (not available)") % {"name": value})
+        self.fields[name].widget.choices = list(listed.items())
 
     def choose(self, name: str, choices: Iterable[tuple[str, Any]], afresh: bool) -> bool:
         """Offer choices, and take the first if none is made. `afresh` also gives up one that is gone.

@@ -54,6 +54,7 @@ def job_start_from(user: User, query: QueryDict) -> Start:
     if "example" in query:
         return from_example(user, query.get("example", ""))
     spec = {name: query[name] for name in ("kind", "workspace", "federation") if name in query}
+    spec["cross_pool"] = query.get("federation", "")
     kind = KINDS.get(query.get("kind", ""))
     return Start(spec | {"tasks": [{"pool": query.get("pool"), "command": kind and kind.default_command}]})
 

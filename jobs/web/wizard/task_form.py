@@ -6,7 +6,7 @@ from typing import Any
 from django.http import QueryDict
 from django.utils.translation import gettext_lazy as _
 
-from jobs.web.wizard.fields import CODE, Area, Choice, Flag, Hidden, Number, Numbers, Text
+from jobs.web.wizard.fields import CODE, Area, Choice, Flag, Hidden, Number, Numbers, Several, Text
 from jobs.web.wizard.section import Part, Section
 from pools.models.pool import PullPolicy
 
@@ -68,6 +68,11 @@ class TaskForm(SizedForm):
     main_field = "pool"
 
     pool = Choice(_("Pool"), needed=True, data_reshapes="")
+    other_pools = Several(
+        _("Or in one of these pools"),
+        _("The job starts wherever it has room first. Its image, size and storage must suit each."),
+        data_reshapes="",
+    )
     instances = Number(_("Instances"), initial="1", data_advises="")
     earlier_instances = Hidden()
     image = Text(_("Image"), needed=True, placeholder="registry.example/team/train:1.4", **CODE)

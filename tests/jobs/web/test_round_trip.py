@@ -19,6 +19,7 @@ ROLE = {"instances": 0, "resources": {"cpu": "500m"}, "command": "sleep 1\necho 
 MOUNT = {"storage": "data", "sub_path": "图 片", "path": "/mnt/data", "read_only": True}
 TASK = {
     "pool": "gpu",
+    "other_pools": ["second", "a-third"],
     "instances": 3,
     "resources": {"cpu": "2", "memory": "1Gi", "accelerators": 2, "ephemeral_storage": "10Gi"},
     "image": "train:1",
@@ -77,17 +78,19 @@ EVERYTHING = {
     "parameters": {"LR": 1e-05, "EPOCHS": 3, "VERSION": "1.10", "NOTE": "a # b", "EMPTY_ONE": ""},
     "after": ["abcdefghij", "bcdefghijk:failed"],
 }
+SPLIT = EVERYTHING | {"split": True, "tasks": [TASK]}
 
 
 def test_the_sample_has_every_field_so_that_a_new_one_needs_an_input():
-    assert {*EVERYTHING, "min_available"} == set(JobSpec.model_fields)  # That one has no effect.
+    assert {*SPLIT, "min_available"} == set(JobSpec.model_fields)  # That one has no effect.
     assert {*TASK, "flavor"} == set(Task.model_fields)
     assert {*ROLE, "flavor"} == set(RoleSettings.model_fields)
     assert set(MOUNT) == set(Mount.model_fields)
 
 
 @pytest.mark.parametrize(
-    "spec", [EVERYTHING, EVERYTHING | {"federation": "", "tasks": [TASK], "retention": {}, "retries": {}}]
+    "spec",
+    [EVERYTHING, SPLIT, EVERYTHING | {"federation": "", "tasks": [TASK], "retention": {}, "retries": {}}],
 )
 def test_a_spec_comes_back_from_the_page_as_it_went_in(team, spec):
     request = RequestFactory().get("/")

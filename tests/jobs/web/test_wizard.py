@@ -3,7 +3,7 @@ import html
 import pytest
 import yaml
 
-from jobs.models import Job
+from jobs.models import Job, JobTemplate
 from jobs.planning import examples
 from jobs.submission import preflight
 from jobs.submission.job_templates import save_template
@@ -334,3 +334,35 @@ def test_text_stays_text(team):
 def test_a_viewer_is_told_why_there_is_no_form(team):
     page = client_of(team.viewer).get("/jobs/new/")
     assert (page.status_code, "You cannot start jobs yet" in page.text) == (403, True)
+
+
+def test_a_job_may_name_other_pools_and_a_split(team):
+    west, north = (make_pool(name, [team.workspace], [make_node(name)]) for name in ("west", "north"))
+    Federation.objects.create(name="all").pools.set([Pool.objects.get(name="gpu"), west, north])
+    form = Form.open(client_of(team.member), "?pool=gpu")
+    assert "Or in one of these pools" in form.text and "Split it" not in form.text
+    size = {"tasks.0.instances": "4", "tasks.0.flavor": "*", "tasks.0.resources__accelerators": "8"}
+    form = form.press("reshape", FILLED | size | {"tasks.0.other_pools": ["north", "west"]})
+    form = form.change("split", "on")
+    Pool.objects.update(reachable=True)
+    assert "start now, split over gpu, north, west" in form.post("advise").text
+    moved = form.change("tasks.0.pool", "west")
+    assert moved.values.getlist("tasks.0.other_pools") == ["north"]
+    review = form.press("review")
+    assert review.errors == {} and "gpu / north / west" in review.text
+    form.post("submit")
+    job = Job.objects.get()
+    assert (job.named_pools, job.spec["split"], job.spec["federation"]) == (
+        ["gpu", "north", "west"],
+        True,
+        "all",
+    )
+
+
+def test_a_template_that_names_only_a_federation_gets_its_pools(team):
+    west = make_pool("west", [team.workspace], [make_node("w1")])
+    Federation.objects.create(name="all").pools.set([Pool.objects.get(name="gpu"), west])
+    spec = {"name": "j", "kind": "single", "federation": "all", "tasks": [{"image": "a", "command": "true"}]}
+    template = JobTemplate.objects.create(name="t", workspace=team.workspace, owner=team.member, spec=spec)
+    Form.open(client_of(team.member), f"?template={template.pk}").post("submit")
+    assert Job.objects.get().named_pools == ["gpu", "west"]

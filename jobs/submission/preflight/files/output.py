@@ -56,7 +56,7 @@ def _check_continued(plan: Plan, workspace: Workspace, tasks: list[Task]) -> Ite
     if busy := earlier.filter(state__in=ACTIVE_STATES).first():
         yield warning("continues", _("%(job)s has not ended, so this job will wait for it."), job=busy)
     if latest := earlier.first():
-        places = [(task.pool, task.output) for task in JobSpec.model_validate(latest.spec).tasks]
+        places = [(pool, task.output) for pool, task in _tasks_by_pool(latest).items()]
         if not any((task.pool, task.output) in places for task in tasks):
             message = _("%(job)s had its output in another pool or folder, so its files may not be here.")
             yield warning(plan.spec.field_of(tasks[0], "output"), message, job=latest)
@@ -72,7 +72,7 @@ def check_owner(plan: Plan, workspace: Workspace) -> Iterator[Finding]:
     earlier = _sharing(plan.spec.continues, workspace).exclude(pk=plan.resolved.job_id)
     never_ran = Q(started_at=None, state__in=(State.FAILED, State.STOPPED))
     latest = earlier.exclude(never_ran).first()
-    before = {task.pool: task for task in JobSpec.model_validate(latest.spec).tasks} if latest else {}
+    before = _tasks_by_pool(latest) if latest else {}
     for task in plan.spec.tasks:
         pool, old = plan.resolved.pools[task.pool], before.get(task.pool)
         if not (old and task.output and task.output == old.output):
@@ -93,6 +93,11 @@ def check_owner(plan: Plan, workspace: Workspace) -> Iterator[Finding]:
                 "Use that user ID."
             )
             yield error(field, message, **values)
+
+
+def _tasks_by_pool(job: Job) -> dict[str, Task]:
+    spec = JobSpec.model_validate(job.spec)
+    return {pool: spec.task_in(pool) for pool in job.pool_names}
 
 
 def _sharing(name: str, workspace: Workspace) -> QuerySet[Job]:

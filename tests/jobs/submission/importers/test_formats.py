@@ -187,3 +187,15 @@ def test_the_ppu_manifests_of_the_reference_import(imported, member, shared_dir)
     ]
     assert not unmentioned(first, "<YOUR_PVC>", "imagePullSecrets")
     assert (task(second)["pool"], planned(member, second.spec)) == ("ppu-roce", "master:16 worker:16")
+
+
+@pytest.mark.parametrize(
+    ("least", "roles", "expected"),
+    [(2, ["Worker"], 2), (3, ["Worker"], None), (2, ["Master", "Worker"], None)],
+)
+def test_an_elastic_policy_gives_the_fewest_instances(imported, member, least, roles, expected):
+    policy = {"minReplicas": least, "maxReplicas": 64, "rdzvBackend": "c10d"}
+    specs = {role: replicas(3 if role == "Worker" else 1) for role in roles}
+    result = imported(manifest("PyTorchJob", elasticPolicy=policy, pytorchReplicaSpecs=specs))
+    assert (result.spec.get("min_instances"), draft(member, result.spec).errors) == (expected, [])
+    assert not unmentioned(result, "with 2 to 3 instances" if expected else "elasticPolicy was left out")

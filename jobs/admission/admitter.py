@@ -16,7 +16,7 @@ from core.languages import in_every_language
 from jobs.admission.preemption import preempt
 from jobs.admission.queue import Queue, load_queue, waiting_jobs
 from jobs.admission.scheduler import Decisions, Preemption, Request, Start, schedule
-from jobs.admission.scheduler.schedule import MOST_STARTS
+from jobs.admission.scheduler.turns import MOST_STARTS
 from jobs.models import Job, Reason, State, Why, because
 from jobs.models.timeline import announce, timeline_event
 from jobs.models.work_queue import enqueue_admission

@@ -24,8 +24,8 @@ class PortForward:
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         begun = set()
-        async for frame in self._socket:
-            if frame.type != aiohttp.WSMsgType.BINARY or len(frame.data) < 2:
+        while (frame := await self._socket.receive()).type == aiohttp.WSMsgType.BINARY:
+            if len(frame.data) < 2:
                 continue
             channel = frame.data[0]
             data = frame.data[1 if channel in begun else 1 + PORT_BYTES :]
@@ -34,5 +34,6 @@ class PortForward:
                 raise Refused(502, data.decode(errors="replace"))
             if data:
                 yield data
-        if self._socket.close_code != aiohttp.WSCloseCode.OK:
+        # The socket's own `close_code` is 1006 also when the node hung up before its close was answered.
+        if (frame.type, frame.data) != (aiohttp.WSMsgType.CLOSE, aiohttp.WSCloseCode.OK):
             raise Unreachable(_("The connection to the cluster broke."))

@@ -95,8 +95,8 @@ async def relay_socket(exchange: Exchange, client: PortClient, endpoint: Endpoin
             field = "bytes" if frame.type == aiohttp.WSMsgType.BINARY else "text"
             await exchange.send("websocket.send", **{field: frame.data})
         if not exchange.ended:
-            reason = frame.extra if frame.type == aiohttp.WSMsgType.CLOSE else ""
-            await exchange.send("websocket.close", code=_sendable(socket.close_code), reason=reason or "")
+            code, reason = (frame.data, frame.extra) if frame.type == aiohttp.WSMsgType.CLOSE else (None, "")
+            await exchange.send("websocket.close", code=_sendable(code), reason=reason or "")
         else:
             await asyncio.Future()  # The other task is still closing.
 

@@ -64,9 +64,9 @@ class Tab:
     def get(self, path, **headers):
         return httpx.get(**self.options(path, **headers))
 
-    def socket(self, origin=None, cookie=None):
+    def socket(self, origin=None, cookie=None, path="/socket"):
         return connect(
-            f"ws://{self.host}/socket",
+            f"ws://{self.host}{path}",
             sock=socket.create_connection(("127.0.0.1", int(self.console.port))),
             origin=origin or f"http://{self.host}",
             additional_headers={"Cookie": self.cookie if cookie is None else cookie},

@@ -20,7 +20,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         if "Sec-WebSocket-Key" in self.headers:
-            self.echo_frames()
+            self.accept_socket()
+            if self.path == "/leave":
+                self.wfile.write(b"\x88\x05" + (4321).to_bytes(2, "big") + b"bye")
+            else:
+                self.echo_frames()
         elif self.path == "/":
             self.reply(PAGE, ("Content-Type", "text/html"))
         elif self.path == "/cookies":
@@ -49,7 +53,7 @@ class Handler(BaseHTTPRequestHandler):
             time.sleep(0.2)
             self.wfile.write(b"5\r\ntick\n\r\n")
 
-    def echo_frames(self):
+    def accept_socket(self):
         self.close_connection = True
         digest = hashlib.sha1((self.headers["Sec-WebSocket-Key"] + WEBSOCKET_GUID).encode()).digest()
         self.send_response(101)
@@ -57,6 +61,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Connection", "Upgrade")
         self.send_header("Sec-WebSocket-Accept", base64.b64encode(digest).decode())
         self.end_headers()
+
+    def echo_frames(self):
         while head := self.rfile.read(2):
             short = head[1] & 127
             long = self.rfile.read({126: 2, 127: 8}.get(short, 0))

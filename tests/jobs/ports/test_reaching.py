@@ -34,11 +34,19 @@ def test_requests_and_websockets_pass_unchanged_but_for_the_consoles_cookies(con
             assert connection.recv(TIMEOUT) == message
 
 
+def test_the_browser_gets_the_close_code_of_a_program_that_hangs_up_at_once(console, job):
+    tab = Tab(console, job.id).enter()
+    for _ in range(10):  # The console may or may not be in time to answer the program.
+        with tab.socket(path="/leave") as connection, pytest.raises(ConnectionClosed) as end:
+            connection.recv(TIMEOUT)
+        assert (end.value.rcvd.code, end.value.rcvd.reason) == (4321, "bye")
+
+
 def test_a_token_forwards_a_port_and_hears_why_not(console, job):
     request = b"POST / HTTP/1.1\r\nConnection: close\r\nContent-Length: %d\r\n\r\n" % len(NOISE)
     reply, end = forward(console, job.id, job.web, request + NOISE)
     assert reply.partition(b"\r\n\r\n")[2] == NOISE
-    assert end["event"] == "closed"
+    assert end == {"event": "closed", "detail": ""}
     nobody = f"No program of this instance listens on port {job.mute}."
     assert forward(console, job.id, job.mute, b"x") == (b"", {"event": "failed", "detail": nobody})
     state = console.api.get(f"jobs/{job.id}/ports/mute/").json()

@@ -4,7 +4,7 @@ SETUP := .venv/installed
 CATALOGS := $(wildcard locale/*/LC_MESSAGES/*.po)
 unexport PYTHONDONTWRITEBYTECODE # Tests start many processes, and each would compile the project again.
 
-.PHONY: run test test-system test-pages test-postgres test-cluster test-slow test-addons test-frameworks check bench lock messages dist
+.PHONY: run test test-system test-postgres test-cluster test-slow test-addons test-frameworks check bench lock messages dist
 
 run: $(SETUP)
 	$(BIN)/trainshed up $(ARGS)
@@ -17,10 +17,7 @@ test: $(SETUP)
 	$(PYTEST) -m "not system and not cluster and not slow" $(ARGS)
 
 test-system: $(SETUP)
-	$(PYTEST) -m "system and not cluster and not slow" --ignore tests/portal/pages $(ARGS)
-
-test-pages: $(SETUP)
-	$(PYTEST) tests/portal/pages $(ARGS)
+	$(PYTEST) -m "system and not cluster and not slow" $(ARGS)
 
 # pg_virtualenv, from Debian's postgresql, runs a command beside a throwaway server.
 WITH_POSTGRES := TEST_DATABASE_URL=postgres:///postgres pg_virtualenv -t -o max_connections=400

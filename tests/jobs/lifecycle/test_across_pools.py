@@ -83,6 +83,7 @@ def test_cutting_b_off_briefly_costs_neither_the_job_nor_a_line(
     assert_counted_without_gaps(run.logs(rank=1))
 
 
+@pytest.mark.slow
 def test_jobs_survive_a_restart_but_not_a_pool_that_stays_away(start_console, new_cluster, tcp_proxy):
     console = start_console(TRAINSHED_POOL_GRACE_SECONDS="10")
     a, b = new_cluster("a"), new_cluster("b")

@@ -94,6 +94,7 @@ def test_a_job_outlasts_its_pools_credentials(console, new_cluster, new_pool):
     assert run.logs().count("up\n") == 1
 
 
+@pytest.mark.slow
 def test_where_pods_may_not_be_changed_a_job_still_stops_and_a_gated_one_fails(
     console, new_cluster, new_pool
 ):

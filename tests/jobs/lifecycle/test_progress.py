@@ -49,6 +49,7 @@ def test_files_count_as_progress_on_the_local_pool(console):
     assert_only_the_hangs_are_reported(start(console, "local"))
 
 
+@pytest.mark.slow
 def test_files_count_as_progress_in_a_pod(console, pool_a, node_disk, monkeypatch):
     monkeypatch.delitem(PROGRESS, "working directory")  # Without code it is /, which this user cannot write.
     console.post(f"pools/{pool_a}/storage/", {"name": "disk", "type": "host", "path": node_disk.host_path})

@@ -3,6 +3,8 @@
 import shutil
 from contextlib import closing
 
+import pytest
+
 from tests.harness.cluster_fixtures import registered_pool
 from tests.harness.console import Console
 from tests.harness.waiting import eventually
@@ -35,6 +37,7 @@ def test_pods_that_are_deleted_while_the_console_is_away_yield_their_true_result
         assert cluster.leftovers() == []
 
 
+@pytest.mark.slow
 def test_a_copy_of_the_console_deletes_nothing_until_it_takes_over(start_console, new_cluster, tmp_path):
     original, cluster = start_console(DATABASE_URL=""), new_cluster()
     original.post("pools/", {"name": "gpu", "kubeconfig": cluster.kubeconfig})

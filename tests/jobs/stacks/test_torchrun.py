@@ -12,7 +12,7 @@ from tests.harness.waiting import eventually
 from tests.jobs.lifecycle.runs import TORCH, Run, task
 
 LIMIT = 16
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 # Each way of reading stacks, on each size.
 SIZES = [(2, ""), (2, "1"), (4, "0"), (4, "1")]
 
@@ -47,7 +47,6 @@ def hangs_so_far(run):
     return sum("hung" in each["message"] for each in run.timeline())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("instances", "listener"), SIZES)
 def test_each_hang_is_explained_and_quiet_work_is_left_alone(impatient, cluster_a, instances, listener):
     phases = "nap load_shard epoch compute_quietly step_quietly mismatch"
@@ -89,7 +88,7 @@ def test_each_hang_is_explained_and_quiet_work_is_left_alone(impatient, cluster_
     run.released()
 
 
-@pytest.mark.parametrize("instances", [pytest.param(2, marks=pytest.mark.slow), 4])
+@pytest.mark.parametrize("instances", [2, 4])
 def test_a_collectives_timeout_names_the_rank_that_did_not_arrive(impatient, instances):
     run = start(impatient, "straggler", instances=instances, SLOW_RANK="1", TIMEOUT="8")
     reason = run.wait("failed")["reason"]
@@ -97,7 +96,6 @@ def test_a_collectives_timeout_names_the_rank_that_did_not_arrive(impatient, ins
     run.released()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("instances", "listener"), [(2, "1"), (4, "0")])
 def test_a_steady_straggler_is_named(impatient, instances, listener):
     run = start(impatient, "straggler", instances=instances, SLOW_RANK="1", STACK_LISTENER=listener)
@@ -115,7 +113,6 @@ def test_a_steady_straggler_is_named(impatient, instances, listener):
     run.released()
 
 
-@pytest.mark.slow
 def test_stacks_are_taken_before_a_restart_and_become_the_diagnosis(impatient):
     run = start(impatient, "hangs", "nap", fields={"silence": {"seconds": LIMIT, "restart": True}})
     assert run.console.wait(run.id, "failed", timeout=600)["attempt"] == 2

@@ -40,6 +40,7 @@ def test_a_local_job_is_shown_on_its_page_and_by_the_commands(console, page, tra
     assert run.logs() == "up\n" and "Try" in trainshed("top", run.id).output
 
 
+@pytest.mark.slow
 def test_a_throttled_busybox_of_a_user_without_an_account_is_measured(console, pool_a, cluster_a):
     tool = f"[ ! -e /tmp/driver ] || echo '{NVIDIA}'"
     settings = {"vendor": "nvidia", "accelerator": "nvidia.com/gpu", "usage_command": tool}

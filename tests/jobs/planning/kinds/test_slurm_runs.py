@@ -129,6 +129,7 @@ echo went on
     assert [line for line in lines if not line.startswith("srun: ")] == ["up", "up", "saved", "saved"]
 
 
+@pytest.mark.slow
 def test_an_imported_script_has_its_container_as_the_image_and_a_scratch_folder(console, pool_a):
     text = """#!/bin/bash
 #SBATCH --nodes=2 --mem=256M

@@ -17,6 +17,7 @@ from jobs.models import NodeTest, Why
 from jobs.nodes.requests import image_of, testable_nodes
 from jobs.nodes.rounds import Result
 from jobs.planning import InstancePlan, Plan, make_plan
+from pools.capacity.node import PoolNode
 from pools.installation import installation_id
 from pools.kube import ClusterError
 from pools.models import Pool
@@ -24,6 +25,7 @@ from pools.sizes import GIB, MIB, Size
 
 LIFETIME_SECONDS = 1800
 START_SECONDS, SILENT_SECONDS = 300, 45  # For a pod to run, and for its node to say anything about it.
+LEAST_JOB_CPU = 1000  # Most nodes run some small service, such as DNS.
 
 
 def test_in_own_pods(test: NodeTest) -> dict[str, Result]:
@@ -52,7 +54,12 @@ def test_in_own_pods(test: NodeTest) -> dict[str, Result]:
 
 
 def _nodes_with_jobs(pool: Pool) -> set[str]:
-    return {node.name for node in testable_nodes(pool) if node.ours}
+    return {node.name for node in testable_nodes(pool) if node.ours or _runs_others_jobs(node)}
+
+
+def _runs_others_jobs(node: PoolNode) -> bool:
+    others = node.foreign - node.system
+    return others.accelerators > 0 or others.cpu >= LEAST_JOB_CPU
 
 
 def _plan(test: NodeTest) -> Plan | None:

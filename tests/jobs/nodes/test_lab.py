@@ -1,4 +1,4 @@
-"""Node tests on the lab. Some really slow or cut a node, which would fail any test beside them."""
+"""Node tests on the lab. Those that compare nodes' speed, or harm a node, can have no test beside them."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from tests.client.conftest import cli, trainshed  # noqa: F401
 from tests.harness.waiting import eventually
 from tests.jobs.lifecycle.runs import FOREVER, PYTHON, TORCH, Run, federate, task
 
-alone = pytest.mark.skipif("PYTEST_XDIST_WORKER" in os.environ, reason="harms a node: run it without workers")
+alone = pytest.mark.skipif("PYTEST_XDIST_WORKER" in os.environ, reason="needs the lab alone: use no workers")
 
 
 @contextmanager
@@ -60,6 +60,14 @@ def no_route_to_pods(node):
     return changed(f"ip route replace blackhole {network}", f"ip route replace {network} via {found.address}")
 
 
+def test_a_jobs_only_node_is_tested_before_its_command(console, pool_a):
+    run = Run(console, task(pool_a, "echo ran", image=PYTHON), node_test=True)
+    assert run.wait("succeeded")["attempt"] == 1 and run.logs() == "ran\n"
+    assert any("Only its CPU was tested" in each["message"] for each in run.timeline())
+
+
+@alone
+@pytest.mark.slow
 def test_healthy_nodes_pass_and_nothing_is_left(console, pool_a, cluster_a, trainshed):  # noqa: F811
     run = Run(console, task(pool_a, "echo ran", 2, image=PYTHON), node_test=True, one_per_node=True)
     assert run.wait("succeeded")["attempt"] == 1 and run.logs() == "ran\nran\n"

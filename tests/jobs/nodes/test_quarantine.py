@@ -177,17 +177,28 @@ def test_a_test_on_demand_needs_an_image_and_real_nodes(sim, admin, broken):
     assert {each["name"]: each["result"] for each in test["nodes"]} == dict.fromkeys(NODES, "passed")
 
 
-@pytest.mark.parametrize(("busy", "result"), [(False, "slow"), (True, "untested")])
-def test_a_node_that_is_slow_under_a_job_is_not_closed(sim, admin, broken, busy, result):
+@pytest.mark.parametrize(
+    ("ours", "another_tenants", "result"),
+    [
+        (False, {}, "slow"),
+        (False, {"cpu": "100m"}, "slow"),
+        (True, {}, "untested"),
+        (False, {"cpu": "4"}, "untested"),
+        (False, {"nvidia.com/gpu": "1"}, "untested"),
+    ],
+)
+def test_a_node_that_is_slow_under_a_job_is_not_closed(sim, admin, broken, ours, another_tenants, result):
     Pool.objects.update(tools_image="tools:1")
-    if busy:
+    if ours:
         sim.submit(task(instances=4, cards=8))
+    if another_tenants:
+        sim.server.add_foreign_pod("n1", **another_tenants)
     sim.run()
     broken.add("slow n1")
     admin.post(f"{HEALTH}test/")
     run_tests(sim)
     health = admin.get(HEALTH).json()
-    assert (health["tests"][0]["nodes"][0]["result"], bool(health["nodes"])) == (result, not busy)
+    assert (health["tests"][0]["nodes"][0]["result"], bool(health["nodes"])) == (result, result == "slow")
 
 
 def test_a_job_that_asks_starts_only_on_nodes_that_pass_and_spends_no_retry(sim, admin, broken):

@@ -20,7 +20,7 @@ class Chooser:
         self._lateness: dict[Hashable, Lateness] = {}
 
     def take_turn(self, request: Request, borrowing: bool) -> bool:
-        """Returns False if the job is to have another turn, with the borrowers."""
+        """Give the job its turn. Returns False if it is to have another, with the borrowers."""
         assert request.choices
         decisions, job, choices = self.decisions, request.job, request.choices.listed
         if request.terms.preemptible and not borrowing:

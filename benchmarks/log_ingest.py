@@ -1,7 +1,7 @@
 """The collector on 1,024 streams at once: python -m benchmarks.log_ingest [LINES_PER_STREAM]
 
 Another process plays the API server on loopback, without TLS, and sends each stream 20 lines at a time as
-fast as they are taken. Every line reports figures. The time runs until every log is recorded as collected
+fast as they are taken. Every line reports figures, and the job has a secret to mask. The time runs until every log is recorded as collected
 and the curves are saved. Memory is the peak of this whole process, Django included.
 """
 
@@ -10,6 +10,7 @@ import json
 import multiprocessing
 import os
 import resource
+import secrets
 import socket
 import sys
 import time
@@ -28,7 +29,7 @@ if TYPE_CHECKING:  # Django is set up later.
 STREAMS = 1024
 LINES = int(sys.argv[1]) if sys.argv[1:] else 8000
 LINES_AT_A_TIME = 20
-TARGET_RATE, TARGET_MB = 200_000, 512
+TARGET_RATE, TARGET_MB = 600_000, 512
 
 
 def serve(listener: socket.socket) -> None:
@@ -72,6 +73,8 @@ def set_up(port: int) -> tuple:
         "current-context": "it",
     }
     pool, job = make_pool("loopback", kubeconfig=json.dumps(kubeconfig)), make_job(STREAMS, pool="loopback")
+    job.secrets = {"TOKEN": secrets.token_urlsafe()}
+    job.save()
     pods = [
         {
             "metadata": {
@@ -94,8 +97,9 @@ async def collect(pool: "Pool", job: "Job", pods: list[dict]) -> tuple[float, fl
     from jobs.logs.store import Log, attempt_dir
     from jobs.models import Instance
     from jobs.watcher.collector import Collector
+    from tests.jobs.logs.helpers import all_shards
 
-    collector, directory = Collector(), attempt_dir(job.id, 1)
+    collector, directory = Collector(all_shards()), attempt_dir(job.id, 1)
     running = asyncio.create_task(collector.run())
     started, cpu = time.perf_counter(), time.process_time()
     for pod in pods:
@@ -121,7 +125,7 @@ def main() -> bool:
     seconds, cpu_seconds = uvloop.run(collect(*set_up(listener.getsockname()[1])))
     rate, megabytes = STREAMS * LINES / seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     figure("Lines for each second of the collector's CPU", f"{STREAMS * LINES / cpu_seconds:,.0f}")
-    work = f"{STREAMS * LINES:,} lines over {STREAMS:,} streams, curves on"
+    work = f"{STREAMS * LINES:,} lines over {STREAMS:,} streams, curves and masking on"
     fast = figure(work, f"{rate:,.0f} lines/s", f"{TARGET_RATE:,}", rate >= TARGET_RATE)
     return figure("Peak memory", f"{megabytes:.0f} MB", f"{TARGET_MB} MB", megabytes < TARGET_MB) and fast
 

@@ -1,10 +1,14 @@
-"""Lets a loop over rows outlive a bad one."""
+"""Failures that the console outlives."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 logger = logging.getLogger(__name__)
+
+
+class Unavailable(Exception):
+    """Stored data cannot be read now. Its text is a sentence for the user."""
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from jobs.lifecycle import reconcile as reconciler
 from jobs.lifecycle.nodes import testing
 from jobs.lifecycle.notifications import outbox
 from jobs.lifecycle.ports import idle as idle_apps
+from jobs.logs import archiving, retention
 from jobs.logs.curves import summary
 from jobs.models import Job, State, health
 from jobs.models.work_queue import enqueue, resend_lost, send
@@ -33,6 +34,7 @@ ESTIMATE_PAUSE_PER_COST = 20
 _admitting, _next_in_line = threading.Lock(), threading.Lock()
 _estimating, _estimate_not_before = threading.Lock(), 0.0
 _recording, _advancing_lock = threading.Lock(), threading.Lock()
+_archiving = threading.Lock()
 _advancing: dict[str, bool] = {}  # For each sweep that a thread advances, whether to do so again.
 _looking = threading.Semaphore(2)  # A look for a straggler keeps a thread for seconds.
 
@@ -95,6 +97,7 @@ def housekeeping(sent_at: str) -> None:
         capacity.record,
         advance.advance_all,
         record_metrics,
+        _call_archiver,
     )
     for step in steps:
         with logging_errors("A step of housekeeping failed"):
@@ -110,6 +113,25 @@ def record_metrics() -> None:
             summary.record_due_metrics()
         finally:
             _recording.release()
+
+
+def _call_archiver() -> None:
+    if archiving.due_jobs().exists():
+        send("archive_logs")
+
+
+@shared_task
+def archive_logs() -> None:
+    if _archiving.acquire(blocking=False):  # Otherwise housekeeping calls for it again.
+        try:
+            archiving.archive_due()
+        finally:
+            _archiving.release()
+
+
+@shared_task
+def remove_expired_logs() -> None:
+    retention.remove_expired()
 
 
 @shared_task

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import aclosing
+from functools import partial
 from http import HTTPStatus
 
 from channels.db import database_sync_to_async
@@ -41,9 +42,10 @@ class NodeWatch:
     async def _follow_as(self, pool: Pool) -> None:
         node_cache, changed = NodeCache(self.installation), asyncio.Event()
         async with AsyncKubeClient(pool, TIMEOUT) as cluster:
-            pods = cluster.watch("v1", "Pod", fields=UNFINISHED_PODS, all_namespaces=True)
+            of_node, of_pod = (partial(node_cache.reduce, kind) for kind in ("Node", "Pod"))
+            pods = cluster.watch("v1", "Pod", fields=UNFINISHED_PODS, all_namespaces=True, reduce=of_pod)
             await _until_one_fails(
-                _follow("Node", cluster.watch("v1", "Node"), node_cache, changed),
+                _follow("Node", cluster.watch("v1", "Node", reduce=of_node), node_cache, changed),
                 _follow("Pod", pods, node_cache, changed),
                 self._publish(node_cache, changed),
             )
@@ -68,9 +70,10 @@ class NodeWatch:
 async def _follow(kind: str, events: AsyncGenerator, node_cache: NodeCache, changed: asyncio.Event) -> None:
     async with aclosing(events):
         async for change, item in events:
-            if node_cache.apply(kind, change, item):
+            if change == "SYNC":
+                node_cache.replace(kind, item)
+            if change == "SYNC" or node_cache.apply(kind, change, item):
                 changed.set()
-            del item  # A list holds every pod of the cluster.
 
 
 async def _until_one_fails(*steps: Coroutine) -> None:

@@ -70,5 +70,6 @@ def banner(request: HttpRequest) -> HttpResponse:
         "stopped": health.stopped_parts(),
         "logs_stalled": health.holds(health.LOGS_STALLED),
         "logs_shrunk": health.holds(health.LOGS_SHRUNK),
+        "log_bucket_fails": request.user.is_superuser and health.holds(health.LOG_BUCKET_FAILS),
     }
     return render(request, "portal/stopped_parts.html", trouble)

@@ -13,7 +13,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Histogram,
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from jobs.models import Job, State, health
+from jobs.models import Job, State, WatcherLease, health
+from jobs.models.health import SHARD
+from jobs.models.lease import is_leased
 from jobs.usage.metrics import UsageCollector
 from pools.models import Allocation, Pool
 
@@ -52,6 +54,14 @@ class InstallationCollector(Collector):
             "Whether logs were cut for room in the last hour.",
             health.holds(health.LOGS_SHRUNK),
         )
+        yield GaugeMetricFamily(
+            "trainshed_log_bucket_fails",
+            "Whether an ended log could not be moved to the bucket in the last ten minutes.",
+            health.holds(health.LOG_BUCKET_FAILS),
+        )
+        shards = WatcherLease.objects.filter(is_leased(), name__startswith=SHARD).order_by()
+        held_by = dict(shards.values_list("lease_holder").annotate(Count("name")))
+        yield _gauge("watcher_shards", "The shards of jobs that a watcher follows.", "watcher", held_by)
 
 
 REGISTRY = CollectorRegistry()

@@ -13,6 +13,7 @@ from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
 from portal import authorities, paths
+from portal.log_bucket import log_bucket
 from portal.ports_domain import ports_domain
 from portal.production import unsafe_settings
 
@@ -61,6 +62,7 @@ HANG_SECONDS = _count("TRAINSHED_HANG_SECONDS", 300)
 LOG_CAP_BYTES = _count("TRAINSHED_LOG_CAP_MB", 2048) * 1024 * 1024
 DISK_RESERVE_BYTES = _count("TRAINSHED_DISK_RESERVE_MB", 256) * 1024 * 1024
 LOG_RETENTION_DAYS = min(_count("TRAINSHED_LOG_RETENTION_DAYS", 90), 100 * 365)
+LOG_BUCKET = log_bucket(_text)
 CA_BUNDLES_DIR = DATA_DIR / "ca-bundles"
 _ca_file = _text("TRAINSHED_CA_FILE")
 CA_CERTIFICATES = authorities.trust(_ca_file, CA_BUNDLES_DIR) if _ca_file else ""

@@ -13,6 +13,7 @@ from rest_framework import exceptions, serializers, status, views
 from rest_framework.response import Response
 
 from core.api.parsers import TooLarge, too_large
+from core.resilience import Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -28,9 +29,8 @@ class ErrorsSerializer(serializers.Serializer):
     errors = FieldErrorSerializer(many=True)  # type: ignore[assignment]
 
 
-class DatabaseAway(exceptions.APIException):
+class ServiceUnavailable(exceptions.APIException):
     status_code = status.HTTP_503_SERVICE_UNAVAILABLE
-    default_detail = _("The database does not answer. Try again in a moment.")
 
 
 def validated(serializer: type[serializers.BaseSerializer], data: Any) -> dict[str, Any]:
@@ -47,7 +47,9 @@ def handler(error: Exception, context: dict[str, Any]) -> Response | None:
         error = TooLarge(too_large())
     elif isinstance(error, OperationalError):
         logger.error("The database failed: %s", error)
-        error = DatabaseAway()
+        error = ServiceUnavailable(_("The database does not answer. Try again in a moment."))
+    elif isinstance(error, Unavailable):
+        error = ServiceUnavailable(str(error))
     elif isinstance(error, Http404):
         error = exceptions.NotFound()  # Django's own wording names the model class.
     response = views.exception_handler(error, context)

@@ -32,7 +32,7 @@ worker:
   replicas: 2
   resources: {requests: {cpu: 250m, memory: 256Mi}}
 watcher:
-  replicas: 2 # One works; the others stand by.
+  replicas: 2 # They share the work.
   resources: {requests: {cpu: 250m, memory: 512Mi}}
 
 # Logs and uploaded code. Every pod mounts it.

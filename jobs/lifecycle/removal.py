@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from django.utils import timezone
 
-from jobs import logs
 from jobs.lifecycle.drivers.kubernetes import KubernetesDriver
+from jobs.logs import retention
 from jobs.models import Attempt, Job
 from jobs.models.timeline import announce
 from jobs.planning import ResolvedSpec, make_plan
@@ -14,7 +14,7 @@ from pools.models import Allocation, Pool
 
 
 def remove_job(job: Job) -> None:
-    logs.remove(job.pk)
+    retention.remove(job.pk)
     Job.objects.filter(pk=job.pk).delete()
     announce(job)
 

@@ -1,11 +1,9 @@
 """Jobs' logs: collected by the watcher, kept as files, and read by pages, the API and the diagnosis."""
 
-import shutil
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from jobs.logs.store import attempt_dir, job_dir, load_checkpoints
+from jobs.logs.store import attempt_dir, load_checkpoints
 
 if TYPE_CHECKING:
     from jobs.models import Attempt
@@ -13,14 +11,6 @@ if TYPE_CHECKING:
 
 def broadcast_group(job_id: str) -> str:
     return f"log.{job_id}"
-
-
-def remove(job_id: str) -> None:
-    """Remove a job's logs. The folder is renamed first, so that a download can tell this from the cap."""
-    directory = job_dir(job_id)
-    with suppress(OSError):
-        directory = directory.rename(directory.with_suffix(".removed"))
-    shutil.rmtree(directory, ignore_errors=True)
 
 
 def last_output(attempt: "Attempt") -> dict[int, datetime]:

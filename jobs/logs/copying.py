@@ -41,13 +41,12 @@ def unfinished() -> list[tuple[str, int]]:
     return [(job_id, int(number)) for job_id, number, _suffix in names]
 
 
+def has_log_path(job: Job) -> bool:
+    return any(task.get("log_path") for task in job.spec.get("tasks", ()))
+
+
 def begin(job_id: str, number: int) -> bool:
-    """Record that a log is to be copied, if its job has a log path. Return whether it has."""
-    spec = Job.objects.filter(pk=job_id).values_list("spec", flat=True).first() or {}
-    if not any(task.get("log_path") for task in spec.get("tasks", ())):
-        finish(job_id, number)
-        return False
-    root().mkdir(exist_ok=True)
+    """Record that a log is to be copied."""
     _reminder(job_id, number).touch()
     return True
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from urllib.parse import quote, quote_plus, unquote
 
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from jobs.logs.plain import ESCAPE
 
@@ -20,6 +20,7 @@ SHORTEST_SECRET = 4
 SHORTEST_PART = 8  # Of an encoded secret, or of one that was cut off.
 _ESCAPE = re.compile(ESCAPE.encode())
 PIECE = 16
+FAST_AFTER_BYTES = 4 * 1024 * 1024  # The faster automaton takes 200 KB, which most logs would not repay.
 _LONG_WORD = re.compile(r"[\w+/=.~%-]{100,}")
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
 
@@ -29,12 +30,16 @@ class Masker:
 
     def __init__(self, secrets: Iterable[str]) -> None:
         self._patterns = sorted({form for secret in secrets for form in _forms(secret)})
-        self._finder = BytesAhoCorasick(self._patterns)
+        self._finder = BytesAhoCorasick(self._patterns, implementation=Implementation.ContiguousNFA)
+        self._searched = 0
         self._longest = max(map(len, self._patterns), default=0)
         self._first_bytes = {pattern[0] for pattern in self._patterns}
 
     def mask(self, data: bytes) -> bytes:
         """Mask whole lines. Return the very same object if they hold no secret."""
+        if self._searched < FAST_AFTER_BYTES <= self._searched + len(data):
+            self._finder = BytesAhoCorasick(self._patterns)
+        self._searched += len(data)
         return _starred(data, self._spans(data))
 
     def mask_cut_off(self, data: bytes) -> bytes:

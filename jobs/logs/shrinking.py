@@ -14,6 +14,11 @@ NOTE = OWN_PREFIX + b"Lines are missing here: they were dropped because the cons
 SHRINK_BELOW, SHRINK_TO = 2.5, 3
 
 
+def is_nearly_full() -> bool:
+    free, reserve = free_and_reserve(root())
+    return free < SHRINK_BELOW * reserve
+
+
 def shrink_logs(droppable_until: Callable[[Path], int]) -> list[str]:
     """Drop the middles of the largest logs if the disk is nearly full. Return their jobs' IDs."""
     free, reserve = free_and_reserve(root())

@@ -5,8 +5,8 @@ from jobs.models.attempt import Attempt, Instance
 from jobs.models.dependency import Dependency
 from jobs.models.event import Event
 from jobs.models.files import GitToken, Upload
-from jobs.models.health import Heartbeat
-from jobs.models.job import DeletedJob, Job
+from jobs.models.health import Heartbeat, WatcherLease
+from jobs.models.job import DeletedJob, Job, LogForm
 from jobs.models.nodes import NodeFault, NodeTest
 from jobs.models.notifications import Channel, EventType, Notice, Subscription
 from jobs.models.ports import AppUse, PortSession

@@ -10,18 +10,31 @@ WATCHER, WORKER = "watcher", "worker"
 WATCHER_STARTED = "watcher started"
 LOGS_STALLED = "logs stalled"  # Lines wait for room on the disk.
 LOGS_SHRUNK = "logs shrunk"  # Lines were dropped to make room.
+LOG_BUCKET_FAILS = "log bucket fails"
+SHRINKING = "shrinking"  # Leased by the one watcher that makes room.
 TERMS = {
     WATCHER: timedelta(seconds=45),
     WORKER: timedelta(seconds=45),
     WATCHER_STARTED: timedelta(0),  # Only its time is of interest.
     LOGS_STALLED: timedelta(seconds=10),  # Long enough for the lines that waited to be stored.
     LOGS_SHRUNK: timedelta(hours=1),
+    LOG_BUCKET_FAILS: timedelta(minutes=11),  # Until after the next try.
 }
 BEAT_SECONDS = 5
+SHARD = "shard "  # How the name of a `WatcherLease` on some of the jobs begins.
 
 
 class Heartbeat(Leased):
     name = models.CharField(primary_key=True, max_length=20)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class WatcherLease(Leased):
+    """A part of the watchers' work, or one watcher's sign of life. See jobs.watcher.leases."""
+
+    name = models.CharField(primary_key=True, max_length=320)
 
     def __str__(self) -> str:
         return self.name

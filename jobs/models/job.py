@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
@@ -17,6 +17,14 @@ from pools.profiles.schema import common_unit
 
 if TYPE_CHECKING:
     from jobs.models.attempt import Attempt
+
+ARCHIVE_DELAY = timedelta(minutes=1)  # Its pods go meanwhile, and its last lines are stored.
+
+
+class LogForm(models.TextChoices):
+    PLAIN = "plain"
+    PACKED = "packed"
+    MOVED = "moved"  # To the console's bucket.
 
 
 class Job(Explained, Leased):
@@ -66,6 +74,12 @@ class Job(Explained, Leased):
     retained_until = models.DateTimeField(null=True, blank=True)  # Set only while containers are kept.
     metrics_due_at = models.DateTimeField(null=True, blank=True)  # Set until its last values are stored.
 
+    # See jobs.logs.archiving.
+    log_form = models.CharField(
+        max_length=6, choices=LogForm, default=LogForm.PLAIN, db_default=LogForm.PLAIN
+    )
+    archive_due_at = models.DateTimeField(null=True, blank=True)
+
     # The reconciler's work queue: see jobs.models.work_queue.
     enqueued_at = models.DateTimeField(null=True, blank=True, db_index=True)
     wake_at = models.DateTimeField(null=True, blank=True, db_index=True)
@@ -83,6 +97,11 @@ class Job(Explained, Leased):
                 fields=["-metrics_due_at"],
                 condition=models.Q(metrics_due_at__isnull=False),
                 name="metrics_due",
+            ),
+            models.Index(
+                fields=["archive_due_at"],
+                condition=models.Q(archive_due_at__isnull=False),
+                name="archive_due",
             ),
         ]
         constraints = [
@@ -164,6 +183,7 @@ class Job(Explained, Leased):
     def finish(self, state: str, why: Reason, now: datetime) -> None:
         self.state, self.why, self.finished_at = state, why, now
         self.metrics_due_at = now if self.started_at else None
+        self.archive_due_at = now + ARCHIVE_DELAY
 
     def last_resolved(self) -> ResolvedSpec | None:
         """Return what its last admitted attempt ran with."""

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -6,6 +7,7 @@ from django.forms import BoundField
 from django.utils import timezone
 from django.utils.html import format_html
 
+from core.resilience import Unavailable
 from core.templatetags.ui import duration
 from core.variables import format_lines
 from jobs.logs.diagnosis.causes import BY_CODE
@@ -75,7 +77,9 @@ def diagnosis_of(job: Job, chosen_attempt: int | None) -> dict[str, Any] | None:
     """Return the chosen attempt's diagnosis, or else the latest one unless the job has succeeded."""
     may_have_failed = job.state == State.FAILED or job.attempt_number > 1
     worth_showing = chosen_attempt or (may_have_failed and job.state != State.SUCCEEDED)
-    return report_for(job, chosen_attempt or None) if worth_showing and not has_expired(job) else None
+    with suppress(Unavailable):  # The log's viewer says why.
+        return report_for(job, chosen_attempt or None) if worth_showing and not has_expired(job) else None
+    return None
 
 
 @register.simple_tag

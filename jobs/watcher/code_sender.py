@@ -1,9 +1,13 @@
 """Sends an upload that is too large for a Secret into each pod that waits for it, through exec."""
 
 import asyncio
+import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from channels.db import database_sync_to_async
 
 from core.languages import gettext as _
 from core.resilience import logging_errors
@@ -15,7 +19,7 @@ from jobs.planning.render import labels
 from jobs.planning.render.code import CONTAINER
 from jobs.planning.render.fetching import INBOX_VARIABLE
 from jobs.runtime import script
-from jobs.watcher.loops import in_database, wait_for_event
+from jobs.watcher.loops import in_database, on_disk, wait_for_event
 from pools.kube import AsyncKubeClient, ClusterError, Shell, Unreachable
 from pools.kube.async_client import FRAME_BYTES
 from pools.models import Pool
@@ -41,7 +45,8 @@ class Recipient:
 class CodeSender:
     """Serves one namespace of a pool. It keeps no state that the pods do not show."""
 
-    def __init__(self, pool: Pool, namespace: str) -> None:
+    def __init__(self, pool: Pool, namespace: str, has_job: Callable[[str], bool]) -> None:
+        self._has_job = has_job
         self._pool, self._namespace = pool, namespace
         self._turns = asyncio.Semaphore(AT_ONCE)
         self._waiting: dict[str, tuple[Recipient, asyncio.Task]] = {}  # By the pod's UID.
@@ -81,6 +86,9 @@ class CodeSender:
             while True:
                 while not (is_running := recipient.is_running) and time.monotonic() > recipient.early_until:
                     await wait_for_event(recipient.changed)
+                if not self._has_job(recipient.job_id):  # It may become ours.
+                    await asyncio.sleep(FIRST_PAUSE_SECONDS)
+                    continue
                 with logging_errors("The code cannot be sent to %s", recipient.name):
                     try:
                         return await self._send(cluster, recipient)
@@ -94,7 +102,9 @@ class CodeSender:
 
     async def _send(self, cluster: AsyncKubeClient, recipient: Recipient) -> None:
         """Raises `ClusterError` or `Missing`."""
-        path, size = await in_database(_upload_for, recipient, self._pool.name)
+        path, size = await database_sync_to_async(_upload_for, thread_sensitive=False)(
+            recipient, self._pool.name
+        )
         argv = ["/bin/sh", "-c", script("receive_code.sh"), "sh", str(size)]
         async with (
             self._turns,
@@ -116,11 +126,18 @@ class CodeSender:
 
 
 async def _write(shell: Shell, path: Path, silence: asyncio.Timeout) -> None:
-    with logging_errors("The upload %s cannot be read", path.name), path.open("rb") as file:
-        while block := await asyncio.to_thread(file.read, BLOCK_BYTES):
+    with logging_errors("The upload %s cannot be read", path.name):
+        offset = 0
+        while block := await on_disk(_read_block, path, offset):
+            offset += len(block)
             for start in range(0, len(block), FRAME_BYTES):
                 await shell.write(block[start : start + FRAME_BYTES])
             silence.reschedule(asyncio.get_running_loop().time() + SILENCE_SECONDS)
+
+
+def _read_block(path: Path, offset: int) -> bytes:
+    with path.open("rb") as file:
+        return os.pread(file.fileno(), BLOCK_BYTES, offset)
 
 
 def _receiver_state(pod: dict) -> dict:

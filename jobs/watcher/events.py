@@ -14,7 +14,7 @@ from jobs.models import Attempt, Event, Job, State, Why
 from jobs.models.secrets import secrets_given
 from jobs.models.work_queue import enqueue
 from jobs.planning.plan import JOB_ID_PATTERN
-from jobs.watcher.loops import in_database
+from jobs.watcher.loops import in_bulk
 from pools.kube import AsyncKubeClient
 from pools.models import Pool
 
@@ -32,20 +32,23 @@ class EventWatch:
     async def follow(self) -> None:
         async with (
             AsyncKubeClient(self.pool, namespace=self.namespace) as cluster,
-            aclosing(cluster.watch("v1", "Event")) as changes,
+            aclosing(cluster.watch("v1", "Event", reduce=self._note)) as changes,
         ):
             async for change, subject in changes:
-                for item in subject if change == "SYNC" else [] if change == "DELETED" else [subject]:
-                    if event := to_event(item, self.pool.name):
-                        self.unsaved[event.uid] = event
-                        self.news.set()
+                if change not in ("SYNC", "DELETED"):
+                    self._note(subject)
+
+    def _note(self, item: dict) -> None:
+        if event := to_event(item, self.pool.name):
+            self.unsaved[event.uid] = event
+            self.news.set()
 
     async def save(self) -> None:
         await self.news.wait()
         self.news.clear()
         events, self.unsaved = list(self.unsaved.values()), {}
         for start in range(0, len(events), BATCH):
-            await in_database(store, self.pool, events[start : start + BATCH])
+            await in_bulk(store, self.pool, events[start : start + BATCH])
 
 
 def to_event(item: dict, pool: str) -> Event | None:

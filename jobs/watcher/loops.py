@@ -1,11 +1,11 @@
-"""How the watcher's parts keep going, and how they reach the database."""
+"""How the watcher's parts keep going, and how they reach the database and the disk."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import ParamSpec, TypeVar
+from typing import Generic, ParamSpec, TypeVar
 
 from django.db import DatabaseError, connection
 
@@ -15,22 +15,70 @@ logger = logging.getLogger(__name__)
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+Key = TypeVar("Key", bound=Hashable)
 
-# One thread that keeps its connection: opening one for each query would be most of an idle console's work.
-_database_thread = ThreadPoolExecutor(1, "watcher-database")
+BATCH = 200
+ROWS_PER_PAUSE = 2000
+DISK_THREADS = 32
 
 
-async def in_database(
-    call: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
-) -> Result:
-    def run() -> Result:
-        try:
-            return call(*args, **kwargs)
-        except DatabaseError:
-            connection.close()  # The next call connects again.
-            raise
+class DatabaseThread:
+    """It keeps its connection: opening one for each query would be most of an idle console's work."""
 
-    return await asyncio.get_running_loop().run_in_executor(_database_thread, run)
+    def __init__(self, name: str) -> None:
+        self._thread = ThreadPoolExecutor(1, name)
+
+    async def __call__(
+        self, call: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        def run() -> Result:
+            try:
+                return call(*args, **kwargs)
+            except DatabaseError:
+                connection.close()  # The next call connects again.
+                raise
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, run)
+
+
+# For short calls that somebody waits for, and for those that read or write a row for each running job.
+in_database, in_bulk = DatabaseThread("database"), DatabaseThread("database-bulk")
+# Not the loop's own threads, which a slow disk would keep from looking up the clusters' addresses.
+_disk_threads = ThreadPoolExecutor(DISK_THREADS, "disk")
+
+
+def on_disk(call: Callable[..., Result], *args: object) -> asyncio.Future[Result]:
+    return asyncio.get_running_loop().run_in_executor(_disk_threads, call, *args)
+
+
+class BatchedQuery(Generic[Key, Result]):
+    """Answers all the keys that are asked for meanwhile with one query. A key without a row gets None."""
+
+    def __init__(self, query: Callable[[list[Key]], Awaitable[Mapping[Key, Result]]]) -> None:
+        self._query = query
+        self._asked: list[tuple[Key, asyncio.Future[Result | None]]] = []
+        self._answering: asyncio.Task | None = None
+
+    async def __call__(self, key: Key) -> Result | None:
+        self._asked.append((key, answer := asyncio.get_running_loop().create_future()))
+        if self._answering is None or self._answering.done():
+            self._answering = asyncio.create_task(self._answer())
+        return await answer
+
+    async def _answer(self) -> None:
+        while self._asked:
+            asked, self._asked = self._asked[:BATCH], self._asked[BATCH:]
+            try:
+                found, failure = await self._query([key for key, _answer in asked]), None
+            except Exception as error:
+                found, failure = {}, error
+            for key, answer in (each for each in asked if not each[1].done()):
+                answer.set_exception(failure) if failure else answer.set_result(found.get(key))
+
+
+def paced(seconds: float, rows: int) -> float:
+    """Return the pause after reading so many rows, so that reading them over and over costs little."""
+    return seconds * max(1, rows / ROWS_PER_PAUSE)
 
 
 async def wait_for_event(event: asyncio.Event, seconds: float | None = None) -> None:

@@ -1,7 +1,9 @@
 """Watches a pool's pods in one namespace, feeds the log collector, and enqueues jobs whose pods change."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import aclosing
+from typing import NamedTuple
 
 import orjson
 
@@ -13,56 +15,78 @@ from pools.kube import AsyncKubeClient
 from pools.models import Pool
 
 
+class KnownPod(NamedTuple):
+    fingerprint: int
+    name: str
+    job_id: str
+    attempt: str
+
+    def as_pod(self, uid: str) -> dict:
+        own_labels = {labels.JOB: self.job_id, labels.ATTEMPT: self.attempt}
+        return {"metadata": {"uid": uid, "name": self.name, "labels": own_labels}}
+
+
 class PodWatch:
+    """Every watcher has one for each namespace, and acts only on the jobs of its own shards."""
+
     def __init__(
-        self, pool: Pool, namespace: str, installation: str, collector: Collector, debouncer: Debouncer
+        self,
+        pool: Pool,
+        namespace: str,
+        installation: str,
+        collector: Collector,
+        debouncer: Debouncer,
+        has_job: Callable[[str], bool],
     ) -> None:
         self.pool, self.namespace, self.collector, self.debouncer = pool, namespace, collector, debouncer
+        self.has_job = has_job
         ours = {labels.INSTALLATION: installation, labels.POOL: pool.name}
         self.selector = f"{labels.selector(ours)},{labels.JOB}"
-        self.known: dict[str, tuple[int, dict]] = {}  # By UID: the pod's fingerprint, and who it is.
-        self.sender = CodeSender(pool, namespace)
+        self.known: dict[str, KnownPod] = {}  # By UID.
+        self.steady: set[str] = set()
+        self.has_listed = False
+        self.sender = CodeSender(pool, namespace, has_job)
         self.sizes: Counter[str] = Counter()
         self.pending: dict[str, set[str]] = {}  # By job: the UIDs of its pending pods.
 
-    async def follow(self) -> None:
-        first_list = True
+    async def follow(self, on_listed: Callable[[], None]) -> None:
+        """After a list, `on_listed` must look for the jobs whose pods came or went unseen."""
         async with (
             AsyncKubeClient(self.pool, namespace=self.namespace) as cluster,
-            aclosing(cluster.watch("v1", "Pod", self.selector)) as changes,
+            aclosing(cluster.watch("v1", "Pod", self.selector, reduce=self._listed)) as changes,
         ):
             async for change, subject in changes:
                 if change == "SYNC":
-                    self._sync(subject)
-                    if first_list:  # Pods may have come and gone while nobody watched.
-                        await self.debouncer.enqueue_pool(self.pool.name)
-                    first_list = False
+                    for uid in self.known.keys() - set(subject):
+                        self._gone(self.known[uid].as_pod(uid))
+                    self.has_listed = True
+                    on_listed()
                 elif change == "DELETED":
                     self._gone(subject)
                 else:
                     self._seen(subject)
                 del subject
 
-    def _sync(self, pods: list[dict]) -> None:
-        for uid in self.known.keys() - {pod["metadata"]["uid"] for pod in pods}:
-            self._gone(self.known[uid][1])
-        for pod in pods:
-            self._seen(pod)
+    def _listed(self, pod: dict) -> str:
+        self._seen(pod, is_listed=True)
+        return pod["metadata"]["uid"]
 
-    def _seen(self, pod: dict) -> None:
+    def _seen(self, pod: dict, is_listed: bool = False) -> None:
         metadata = pod["metadata"]
         uid, job_id, mark = metadata["uid"], metadata["labels"][labels.JOB], fingerprint(pod)
         self.collector.pod_seen(self.pool, self.namespace, pod)
-        if uid not in self.known:
+        if is_new := uid not in self.known:
             self.sizes[job_id] += 1
-        elif self.known[uid][0] == mark:
+        elif self.known[uid].fingerprint == mark:
             return
-        self.known[uid] = mark, {"metadata": {name: metadata[name] for name in ("uid", "name", "labels")}}
+        self.known[uid] = KnownPod(mark, metadata["name"], job_id, metadata["labels"][labels.ATTEMPT])
+        (self.steady.add if _is_steady(pod) else self.steady.discard)(uid)
         self.sender.pod_seen(pod, self.sizes[job_id])
         phase = pod.get("status", {}).get("phase")
         self._note_pending(job_id, uid, phase == "Pending")
         healthy = phase in ("Pending", "Running") and "deletionTimestamp" not in metadata
-        if not (healthy and _is_untouched(pod)):
+        is_news = not ((healthy and _is_untouched(pod)) or (is_listed and is_new and uid in self.steady))
+        if is_news and self.has_job(job_id):
             self.debouncer.enqueue(
                 job_id, self.sizes[job_id], only_progress=healthy and job_id in self.pending
             )
@@ -78,11 +102,26 @@ class PodWatch:
         self.collector.pod_gone(pod)
         self.sender.pod_gone(pod)
         self._note_pending(job_id, pod["metadata"]["uid"], False)
-        self.debouncer.enqueue(job_id, self.sizes[job_id])
+        self.steady.discard(pod["metadata"]["uid"])
+        if self.has_job(job_id):
+            self.debouncer.enqueue(job_id, self.sizes[job_id])
         if self.known.pop(pod["metadata"]["uid"], None):
             self.sizes[job_id] -= 1
             if not self.sizes[job_id]:
                 del self.sizes[job_id]
+
+
+def _is_steady(pod: dict) -> bool:
+    """Return whether all its containers run and are ready, and nothing says that it will be disturbed."""
+    status = pod.get("status", {})
+    conditions = {each["type"]: each["status"] for each in status.get("conditions", ())}
+    return (
+        status.get("phase") == "Running"
+        and "deletionTimestamp" not in pod["metadata"]
+        and all(each.get("ready") for each in status.get("containerStatuses") or [{}])
+        and conditions.get("Ready", "True") == "True"
+        and conditions.get("DisruptionTarget") != "True"
+    )
 
 
 def _is_untouched(pod: dict) -> bool:

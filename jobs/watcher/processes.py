@@ -2,11 +2,14 @@
 
 import asyncio
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from jobs.lifecycle.drivers import local
 from jobs.watcher.collector import Collector
 from jobs.watcher.debouncer import Debouncer
+from jobs.watcher.loops import on_disk
 
 PAUSE = 0.1
 IDLE_PAUSE = 0.15  # More, while there is no instance.
@@ -14,26 +17,28 @@ PAUSE_PER_PROCESS = 0.005
 
 
 class ProcessWatch:
-    def __init__(self, collector: Collector, debouncer: Debouncer) -> None:
-        self.collector, self.debouncer = collector, debouncer
-        self.root = local.instances_root()
-        self.root.mkdir(exist_ok=True)
+    def __init__(self, collector: Collector, debouncer: Debouncer, has_job: Callable[[str], bool]) -> None:
+        self.collector, self.debouncer, self.has_job = collector, debouncer, has_job
         self.known: dict[str, tuple[bool, ...]] = {}  # By folder.
 
     async def look(self) -> None:
-        found = {}
-        for name in os.listdir(self.root):  # noqa: PTH208 - This runs ten times a second.
-            before = self.known.get(name)
-            now = before if before and not before[0] else _condition(self.root / name)
-            if now is None:
-                continue
-            found[name] = now
-            if before is None:
+        found = await on_disk(self._conditions)
+        for name, now in found.items():
+            if name not in self.known:
                 self.collector.sweep_now()
-            if now != before:
-                self.debouncer.enqueue(name.partition("-")[0])
+            if now != self.known.get(name) and self.has_job(job_id := name.partition("-")[0]):
+                self.debouncer.enqueue(job_id)
         self.known = found
         await asyncio.sleep(len(found) * PAUSE_PER_PROCESS or IDLE_PAUSE)
+
+    def _conditions(self) -> dict[str, tuple[bool, ...]]:
+        root, found = local.instances_root(), {}
+        with suppress(FileNotFoundError):
+            for name in os.listdir(root):  # noqa: PTH208 - This runs ten times a second.
+                before = self.known.get(name)
+                if now := before if before and not before[0] else _condition(root / name):
+                    found[name] = now
+        return found
 
 
 def _condition(folder: Path) -> tuple[bool, ...] | None:

@@ -1,6 +1,8 @@
 """Tells the worker which running attempts to look into. Reconciling them all for that would cost far more."""
 
+import random
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -13,9 +15,10 @@ from jobs.lifecycle.silence import QUIET_SHARE, last_printed
 from jobs.models import Attempt, Job, Phase
 from jobs.models.work_queue import enqueue, send
 from jobs.planning import KINDS
-from jobs.watcher.loops import in_database
+from jobs.watcher.loops import in_bulk, in_database
 
 PAUSE_SECONDS = 5
+SECONDS_PER_FIRST_LOOK = 0.02  # After a takeover, collecting the logs comes first.
 FIRST_STRAGGLER_SECONDS, LONGEST_STRAGGLER_SECONDS = 30, 600
 
 
@@ -30,11 +33,12 @@ class Schedule:
 
 
 class RunningWatch:
-    def __init__(self) -> None:
+    def __init__(self, has_job: Callable[[str], bool]) -> None:
+        self._has_job = has_job
         self._schedules: dict[int, Schedule] = {}
 
     async def look(self) -> None:
-        await in_database(self._update)
+        await in_bulk(self._update)
         now = time.monotonic()
         if due := [each for each in self._schedules.values() if each.silence_at <= now]:
             for job_id in await database_sync_to_async(_find_quiet, thread_sensitive=False)(due):
@@ -47,17 +51,20 @@ class RunningWatch:
 
     def _update(self) -> None:
         attempts, now = Attempt.objects.unreleased().filter(phase=Phase.RUNNING).order_by(), time.monotonic()
-        running = set(attempts.values_list("pk", flat=True))
+        running = {pk for pk, job_id in attempts.values_list("pk", "job") if self._has_job(job_id)}
         self._schedules = {pk: each for pk, each in self._schedules.items() if pk in running}
         if not (new := running - self._schedules.keys()):
             return
+        spread = min(len(new) * SECONDS_PER_FIRST_LOOK, settings.HANG_SECONDS * QUIET_SHARE)
         columns = ("pk", "job", "number", "phase_times", "job__kind", "job__instance_count", "job__cards")
         for pk, job_id, number, times, kind, instances, cards in attempts.filter(pk__in=new).values_list(
             *columns
         ):
             has_peers = KINDS[kind].distributed and max(instances, cards) > 1
             attempt = Attempt(pk=pk, job_id=job_id, number=number, phase_times=times)
-            self._schedules[pk] = Schedule(attempt, now, now + FIRST_STRAGGLER_SECONDS if has_peers else None)
+            self._schedules[pk] = Schedule(
+                attempt, now + random.uniform(0, spread), now + FIRST_STRAGGLER_SECONDS if has_peers else None
+            )
 
 
 def _find_quiet(due: list[Schedule]) -> list[str]:

@@ -3,17 +3,21 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from channels.db import DatabaseSyncToAsync
+from django.db.models import Exists, OuterRef, Q
 
 from core.resilience import logging_errors
 from jobs.files.folders import Unreadable
 from jobs.lifecycle.scalars import ScalarReader, has_output
 from jobs.models import Attempt, Instance
 from jobs.planning import ResolvedSpec, make_plan
-from jobs.watcher.loops import in_database, repeat
+from jobs.watcher.loops import in_bulk, paced, repeat
+from pools.models import Pool
+from pools.models.pool import DriverName
 
 logger = logging.getLogger(__name__)
 
@@ -24,27 +28,31 @@ THREADS = 4
 
 
 class ScalarWatch:
-    def __init__(self) -> None:
+    def __init__(self, has_job: Callable[[str], bool]) -> None:
+        self._has_job = has_job
         self._tasks: dict[int, asyncio.Task] = {}  # By attempt.
         self._threads = ThreadPoolExecutor(THREADS, "scalars")
 
     async def run(self) -> None:
         try:
-            await repeat(self._tick, TICK_SECONDS)
+            await repeat(self._tick, 0)
         finally:
             for task in self._tasks.values():
                 task.cancel()
             self._threads.shutdown(wait=False, cancel_futures=True)
 
     async def _tick(self) -> None:
-        running = await in_database(_running_attempts)
+        found = await in_bulk(_attempts_with_output)
+        running = {pk for pk, job_id in found if self._has_job(job_id)}
         for attempt_id in self._tasks.keys() - running:
             self._tasks.pop(attempt_id).cancel()
         for attempt_id in running - self._tasks.keys():
             self._tasks[attempt_id] = asyncio.create_task(self._follow(attempt_id))
+        await asyncio.sleep(paced(TICK_SECONDS, len(found)))
 
     async def _follow(self, attempt_id: int) -> None:
         look = DatabaseSyncToAsync(_look, thread_sensitive=False, executor=self._threads)
+        reader_of = DatabaseSyncToAsync(_reader_of, thread_sensitive=False, executor=self._threads)
         reader: ScalarReader | None = None
         pause: float = PAUSE_SECONDS
         await asyncio.sleep(TICK_SECONDS)  # An exec would slow an instance's start.
@@ -53,7 +61,7 @@ class ScalarWatch:
                 cost = 0.0
                 with logging_errors("The event files of attempt number %d cannot be read", attempt_id):
                     if reader is None:
-                        reader = await in_database(_reader_of, attempt_id)
+                        reader = await reader_of(attempt_id)
                     if reader is None:
                         return
                     caught_up, cost = await look(reader)
@@ -69,9 +77,12 @@ class ScalarWatch:
                 reader.close()
 
 
-def _running_attempts() -> set[int]:
-    alive = Instance.objects.filter(attempt__in=Attempt.objects.unreleased(), alive=True)
-    return set(alive.order_by().values_list("attempt", flat=True).distinct())
+def _attempts_with_output() -> list[tuple[int, str]]:
+    """Return the running attempts that may have an output folder, each with its job."""
+    alive = Instance.objects.filter(attempt=OuterRef("pk"), alive=True)
+    local = alive.filter(pool__in=Pool.objects.filter(driver=DriverName.LOCAL).values("name"))
+    attempts = Attempt.objects.unreleased().filter(Q(job__spec__tasks__0__has_key="output") | Exists(local))
+    return list(attempts.filter(Exists(alive)).order_by().values_list("pk", "job"))
 
 
 def _reader_of(attempt_id: int) -> ScalarReader | None:

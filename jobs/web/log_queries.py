@@ -125,3 +125,9 @@ class SearchQuery(LogQuery):
     match_case = serializers.BooleanField(default=False)
     after = _cursor("Search from this line number on.")
     limit = serializers.IntegerField(default=100, min_value=1, max_value=MAX_PAGE_LINES)
+    seconds = serializers.FloatField(
+        required=False,
+        min_value=0,
+        max_value=60,
+        help_text="Reply after about so long with what is found by then, even nothing, and with `next`.",
+    )

@@ -14,7 +14,7 @@ SYSTEM_OWNERS = {"DaemonSet", "Node"}
 NodeRow = dict[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class PodUsage:
     node: str
     requests: Amounts
@@ -31,15 +31,20 @@ class NodeCache:
 
     def apply(self, kind: str, change: str, item: dict | list[dict]) -> bool:
         """Take in one event of a watch on "Node" or "Pod". Returns whether anything changed."""
-        reduce = _node if kind == "Node" else self._usage_of
         if isinstance(item, list):
-            self._seen[kind] = {each["metadata"]["uid"]: reduce(each) for each in item}
+            self.replace(kind, [self.reduce(kind, each) for each in item])
             return True
         seen, uid = self._seen[kind], item["metadata"]["uid"]
         before = seen.pop(uid, None)
         if change != "DELETED":
-            seen[uid] = reduce(item)
+            seen[uid] = self.reduce(kind, item)[1]
         return seen.get(uid) != before
+
+    def reduce(self, kind: str, item: dict) -> tuple[str, Any]:
+        return item["metadata"]["uid"], _node(item) if kind == "Node" else self._usage_of(item)
+
+    def replace(self, kind: str, reduced: list[tuple[str, Any]]) -> None:
+        self._seen[kind] = dict(reduced)
 
     def nodes(self) -> list[NodeRow] | None:
         """Return the rows, or None until both nodes and pods have been listed."""

@@ -73,17 +73,19 @@ class AsyncKubeClient:
         fields: Selector = None,
         *,
         all_namespaces: bool = False,
+        reduce: Callable[[dict], Any] | None = None,
     ) -> AsyncGenerator[tuple[str, Any]]:
         """Yield ("SYNC", every object), then ("ADDED" | "MODIFIED" | "DELETED", object), without end.
 
-        When the server has forgotten our place, another SYNC follows.
+        When the server has forgotten our place, another SYNC follows. In a SYNC, each object is replaced
+        with what `reduce` makes of it as its page arrives: ten thousand whole pods take 500 MB.
         """
         path = paths.resource(api_version, kind, None if all_namespaces else self.namespace)
         query = paths.selectors(labels, fields)
         version: str | None = None
         while True:
             if version is None:
-                items, version = await self._list(Pager(path, query))
+                items, version = await self._list(Pager(path, query, reduce))
                 yield "SYNC", items
                 del items  # A whole cluster's pods should not stay in memory.
             async with aclosing(self._events(path, query, version)) as events:

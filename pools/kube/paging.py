@@ -1,4 +1,6 @@
+from collections.abc import Callable
 from http import HTTPStatus
+from typing import Any
 
 from pools.kube import paths
 from pools.kube.errors import Refused
@@ -9,16 +11,18 @@ PAGE_SIZE = 500
 class Pager:
     """Collects a list page by page. The client reads `path` and calls `add`, until `path` is None."""
 
-    def __init__(self, path: str, query: dict) -> None:
+    def __init__(self, path: str, query: dict, reduce: Callable[[dict], Any] | None = None) -> None:
+        self._reduce = reduce
         self._path, self._query = path, query
         self.path: str | None = paths.with_query(path, **query, limit=PAGE_SIZE)
-        self.items: list[dict] = []
+        self.items: list[Any] = []
         self.version = ""
         self._token = ""
 
     def add(self, page: dict) -> None:
         metadata = page.get("metadata", {})
-        self.items += page.get("items") or []
+        items = page.get("items") or []
+        self.items += map(self._reduce, items) if self._reduce else items
         self.version, self._token = metadata.get("resourceVersion", ""), metadata.get("continue", "")
         following = self._query | {"limit": PAGE_SIZE, "continue": self._token}
         self.path = paths.with_query(self._path, **following) if self._token else None

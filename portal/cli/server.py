@@ -4,7 +4,6 @@ import gc
 import os
 import socket
 import sys
-from contextlib import nullcontext
 from importlib import import_module
 
 import click
@@ -111,15 +110,13 @@ def worker(threads: int) -> None:
 
 
 @serve.command()
-@click.option("--alone", is_flag=True, hidden=True, help="Take no lease: `up` knows that there is no other.")
-def watcher(alone: bool) -> None:
-    """Follow the pools' pods and logs, or stand by while another watcher does."""
-    load_for_serving("jobs.watcher.main")  # Now, so that a standby takes over at once.
+@click.option("--name", default="", hidden=True, help="`up` gives each watcher the same, so that none waits.")
+def watcher(name: str) -> None:
+    """Follow the pools' pods and logs. Several watchers share the work."""
+    load_for_serving("jobs.watcher.main")
     from jobs.watcher.main import run_watcher
-    from jobs.watcher.standby import as_active_watcher
 
-    with nullcontext() if alone else as_active_watcher():
-        run_watcher()
+    run_watcher(name)
 
 
 COMMANDS = [up, token, manage, serve]

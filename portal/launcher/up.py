@@ -59,7 +59,7 @@ def run_console(listener: socket.socket, address: str) -> None:
         prepare()
         descriptor = listener.fileno()
         supervisor.start(Child("worker", _serve("worker")))
-        supervisor.start(Child("watcher", _serve("watcher", "--alone")))
+        supervisor.start(Child("watcher", _serve("watcher", "--name=up")))
         supervisor.start(Child("web server", _serve("web", f"--fd={descriptor}"), (descriptor,)))
         supervisor.wait_until(lambda: _takes_jobs(address))
         click.echo(f"Trainshed is ready at {address} (Ctrl-C ends it; running jobs go on)")

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
+from jobs.watcher.leases import shard_of
 from lab import images
 from lab.build import console_step
 from lab.layout import NODES, A
@@ -136,8 +137,8 @@ class Release(Console):
         assert [each for each in cookies[HOST] + cookies[host] if not each.startswith("__Host-")] == []
         return visit(host, entered.headers["Location"])
 
-    def lease_holder(self):
-        select = "SELECT lease_holder FROM jobs_heartbeat WHERE name = 'active watcher'"
+    def lease_holder(self, name):
+        select = f"SELECT lease_holder FROM jobs_watcherlease WHERE name = '{name}'"
         query = ["psql", "postgres", "--tuples-only", f"--command={select}"]
         return next(iter(self.cluster.kubectl("exec", "shed-postgres-0", "--", *query).split()), None)
 
@@ -170,14 +171,13 @@ def test_a_job_runs_through_the_chart_across_a_dead_watcher_an_upgrade_and_its_r
     unfinished = {"name": "check", "kind": "single", "tasks": [task | {"command": "if true; then"}]}
     assert release.post("jobs/check/", unfinished)["errors"][0]["message"].startswith("Line 1")
 
-    # The standby takes over, and the old holder ends when it wakes instead of writing too.
-    dead = eventually(release.lease_holder)
-    [standby] = {pod["metadata"]["name"] for pod in release.pods("watcher")} - {dead}
+    # The other watcher takes over, and the old holder writes nothing when it wakes.
+    dead = eventually(lambda: release.lease_holder(shard_of(job_id)))
+    [other] = {pod["metadata"]["name"] for pod in release.pods("watcher")} - {dead}
     with frozen(cluster, dead):
-        eventually(lambda: release.lease_holder() == standby, interval=2)
+        eventually(lambda: release.lease_holder(shard_of(job_id)) == other, interval=2)
         seen = len(release.logs(job_id))
         eventually(lambda: len(release.logs(job_id)) > seen)
-    eventually(lambda: cluster.get("pod", dead)["status"]["containerStatuses"][0]["restartCount"] == 1)
 
     key = release.secret("TRAINSHED_ENCRYPTION_KEYS")
     release.values |= {"env": {"TRAINSHED_LOG_LEVEL": "info"}, "watcher": SMALL | {"replicas": 1}}

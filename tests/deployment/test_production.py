@@ -81,7 +81,7 @@ def test_each_unsafe_value_is_refused(name, value):
 
 
 def test_a_lease_passes_on_only_when_it_runs_out_or_is_released(db):
-    Heartbeat.objects.create(name="active watcher")
+    Heartbeat.objects.create(name="any")
     first, second = (Lease(Heartbeat.objects.all(), timedelta(seconds=60)) for _ in range(2))
     assert first.take()
     assert not second.take()

@@ -1,22 +1,21 @@
 import os
 import re
-import secrets
 import signal
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx
 import psutil
-import psycopg
 import pytest
 
 from portal import paths
+from tests.harness.databases import ROOT, copy_sqlite, new_database
 from tests.harness.waiting import TIMEOUT, eventually
 
-ROOT = Path(__file__).parents[2]
 ENDED = ("succeeded", "failed", "stopped")
 TRAINSHED = [sys.executable, "-m", "portal"]
 
@@ -27,25 +26,26 @@ def clean_environment():
     return {name: value for name, value in os.environ.items() if not name.startswith(own)}
 
 
-def new_database():
-    """An empty PostgreSQL database if TEST_DATABASE_URL names a server; otherwise SQLite is used."""
-    if not (server := os.environ.get("TEST_DATABASE_URL")):
-        return ""
-    name = f"console_{secrets.token_hex(6)}"
-    with psycopg.connect(server, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{server.rpartition('/')[0]}/{name}"
+def migrate(url):
+    with tempfile.TemporaryDirectory() as data_dir:
+        env = clean_environment() | {"DATABASE_URL": url, "TRAINSHED_DATA_DIR": data_dir}
+        subprocess.run([*TRAINSHED, "manage", "migrate", "--verbosity=0"], env=env, cwd=ROOT, check=True)
 
 
 class Console:
     """A real `trainshed up`, with its own data folder and Redis."""
 
-    def __init__(self, folder, env=None, program=TRAINSHED):
+    def __init__(self, folder, env=None, program=TRAINSHED, migrated=True):
         self.folder = folder
         self.data_dir = folder / "data"
         self.program = program
-        own = {"TRAINSHED_DATA_DIR": str(self.data_dir), "DATABASE_URL": new_database()}
+        own = {
+            "TRAINSHED_DATA_DIR": str(self.data_dir),
+            "DATABASE_URL": new_database(migrate if migrated else None),
+        }
         self.env = clean_environment() | own | (env or {})
+        if migrated and not self.env["DATABASE_URL"]:
+            copy_sqlite(self.data_dir / "trainshed.sqlite3", migrate)
         if program is TRAINSHED:
             self.env["PYTHONPATH"] = str(ROOT)
         self.redis_url = f"unix://{paths.redis_socket(self.data_dir.resolve())}"

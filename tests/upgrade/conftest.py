@@ -31,7 +31,7 @@ class UpgradedConsole(Console):
 def old(release, tmp_path):
     """A console that runs the release, until it is stopped and upgraded."""
     env = {"CUDA_VISIBLE_DEVICES": "0"}
-    with closing(UpgradedConsole(tmp_path, env)) as console:
+    with closing(UpgradedConsole(tmp_path, env, migrated=False)) as console:
         console.env["PYTHONPATH"] = str(release)
         console.start()
         assert console.shell("import jobs; print(jobs.__file__)").startswith(str(release))

@@ -67,6 +67,8 @@ def test_jobs_templates_and_logs_outlast_the_upgrade(old, tmp_path):
     assert (queued.released()["state"], queued.logs().strip()) == ("succeeded", "9")
     retained.ask("release")
     assert retained.released()["state"] == "failed"
+    eventually(lambda: list((old.data_dir / "logs" / failed.id / "2").glob("*.packed")))
+    assert_kept(before, [records(old, run) for run in (finished, failed)])
     assert "Traceback" not in old.output
 
 

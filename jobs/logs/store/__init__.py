@@ -1,6 +1,8 @@
-"""One append-only log per attempt, as plain files. The watcher writes; any process may read."""
+"""One append-only log per attempt, as files. A watcher writes; any process may read."""
 
 from jobs.logs.store.checkpoints import LogCheckpoint, load_checkpoints
+from jobs.logs.store.fence import Fenced
+from jobs.logs.store.folder import peek_end
 from jobs.logs.store.layout import attempt_dir, job_dir, root, sync
 from jobs.logs.store.lines import EVERYTHING, Line, Selection, Source
 from jobs.logs.store.reader import Log, LogPage
@@ -8,6 +10,7 @@ from jobs.logs.store.writer import Writer
 
 __all__ = [
     "EVERYTHING",
+    "Fenced",
     "Line",
     "Log",
     "LogCheckpoint",
@@ -18,6 +21,7 @@ __all__ = [
     "attempt_dir",
     "job_dir",
     "load_checkpoints",
+    "peek_end",
     "root",
     "sync",
 ]

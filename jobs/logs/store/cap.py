@@ -6,9 +6,10 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from jobs.logs.store import segment
+from jobs.logs.store import folder
 from jobs.logs.store.lines import OWN_PREFIX, Source
-from jobs.logs.store.segment import Segment, Tail
+from jobs.logs.store.packed import MOVED
+from jobs.logs.store.segment import Tail
 
 NOTE = (
     OWN_PREFIX + b"Lines are missing here: the log passed its size cap, which keeps the head and the tail.\n"
@@ -43,30 +44,31 @@ def enforce_cap(
                 continue
             if droppable_until and following > (until := until or droppable_until(attempt)):
                 break
-            segment.delete(attempt, first)
+            folder.delete(attempt, first)
             total -= segments[first]
             if not noted:
                 # Under a new name, so that no reader mixes the old columns with the new.
                 number = min(first + 1, following - 1)
-                Tail(attempt, number).write([note], [moment], bytes([Source.CUT]), "\0")
+                Tail(attempt, number).write(note, [len(note)], [moment], bytes([Source.CUT]), "\0")
                 noted = True
     return total
 
 
 def _inspect(attempt: Path, first: int) -> tuple[bool, int]:
     """Return whether a segment is a note, and the time of its first line."""
-    with suppress(FileNotFoundError), Segment(attempt, first) as candidate:
+    with suppress(FileNotFoundError), folder.open_segment(attempt, first) as candidate:
         if candidate.count:
             return candidate.is_cut, candidate.time(0)
     return False, time.time_ns()
 
 
 def _segment_sizes(job_dir: Path) -> dict[Path, dict[int, int]]:
-    """Return the sizes by attempt and first line, oldest first."""
+    """Return the sizes by attempt and first line, oldest first. A log in the bucket takes no room."""
     attempts = sorted(
         (path for path in job_dir.glob("*") if path.name.isdigit()), key=lambda path: int(path.name)
     )
     return {
-        attempt: {first: segment.size(attempt, first) for first in segment.first_lines(attempt)}
+        attempt: {first: folder.size(attempt, first) for first in folder.first_lines(attempt)}
         for attempt in attempts
+        if not folder.first_lines(attempt, (f".{MOVED}",))
     }

@@ -7,6 +7,8 @@ from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 
+import orjson
+
 from jobs.logs.store.layout import CHECKPOINTS_FILE, load_json, save_json
 from jobs.logs.store.lines import EVERYTHING, NOTES, Source
 from jobs.logs.store.reader import Log
@@ -21,20 +23,22 @@ class LogCheckpoint:
     source: int = Source.FETCH  # Of the last line.
     spoke_at: int = 0  # When the program itself last printed.
 
-    def advance(self, source: int, texts: Sequence[bytes], times: Sequence[int]) -> None:
+    def advance(self, source: int, texts: Sequence[bytes], times: Sequence[int], size: int = 0) -> None:
+        """Count lines. `size` is their length in all, where the caller knows it."""
         if source in NOTES:
             return
         if times[-1] != self.time:
             self.time, self.bytes_at_time = times[-1], 0
         self.bytes_at_time += sum(map(len, texts[times.index(self.time) :]))
-        self.size += sum(map(len, texts))
+        self.size += size or sum(map(len, texts))
         self.newest = max(self.newest, max(times))
         self.source = source
         self.spoke_at = self.time if source == Source.PROGRAM else self.spoke_at
 
 
-def save_checkpoints(directory: Path, checkpoints: dict[int, LogCheckpoint], cursor: int) -> None:
-    save_json(directory / CHECKPOINTS_FILE, {"cursor": cursor, "ranks": checkpoints})
+def save_checkpoints(directory: Path, checkpoints: bytes, cursor: int) -> None:
+    """Save the checkpoints, given as JSON."""
+    save_json(directory / CHECKPOINTS_FILE, {"cursor": cursor, "ranks": orjson.Fragment(checkpoints)})
 
 
 def load_checkpoints(directory: Path) -> dict[int, LogCheckpoint]:

@@ -24,11 +24,25 @@ def attempt_dir(job_id: str, attempt: int) -> Path:
     return job_dir(job_id) / str(attempt)
 
 
+def draft_of(path: Path) -> Path:
+    return path.with_suffix(".draft")
+
+
 def save_json(path: Path, data: Any) -> None:
     """Replace a file, so that readers see the old one or the new one, never a part."""
-    draft = path.with_suffix(".draft")
+    draft = draft_of(path)
     draft.write_bytes(orjson.dumps(data, option=orjson.OPT_NON_STR_KEYS))
     draft.replace(path)
+
+
+def save_durably(path: Path, data: bytes) -> None:
+    """Replace a file, and return once it would survive a power cut."""
+    draft = draft_of(path)
+    draft.unlink(missing_ok=True)  # A process that was paused may still have it open.
+    draft.write_bytes(data)
+    _fsync(draft)
+    draft.replace(path)
+    _fsync(path.parent)
 
 
 def load_json(path: Path) -> Any:
@@ -51,8 +65,12 @@ def sync(directory: Path) -> None:
     """Make a log survive a power cut."""
     for path in (*directory.glob("*"), directory, *directory.parents[:3]):
         with suppress(FileNotFoundError):  # The cap took it, or the job was deleted.
-            file = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(file)
-            finally:
-                os.close(file)
+            _fsync(path)
+
+
+def _fsync(path: Path) -> None:
+    file = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(file)
+    finally:
+        os.close(file)

@@ -7,10 +7,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from jobs.logs.store.folder import end_of, first_lines, open_segment
 from jobs.logs.store.layout import checkpointed_cursor
 from jobs.logs.store.lines import EVERYTHING, Line, Selection
 from jobs.logs.store.phrase import Phrase
-from jobs.logs.store.segment import LossNote, Segment, column_path, end_of, first_lines
+from jobs.logs.store.segment import LossNote, Segment, column_path
 
 PAGE_BYTES = 512 * 1024
 
@@ -60,11 +61,12 @@ class Log:
     def _opened(self, first: int, following: int) -> Iterator[list[Segment]]:
         """Open a segment, and add a note if it ends before the line `following` for no stored reason."""
         try:
-            segment = Segment(self.directory, first)
+            segment = open_segment(self.directory, first)
         except FileNotFoundError:
             yield [LossNote(first, time.time_ns())] if first < following else []
             return
         with segment:
+            segment.count = min(segment.count, following - first)  # A fenced writer may have added more.
             end = first + segment.count
             if end >= following or segment.is_cut or (end + 1 == following and self._is_cut(following)):
                 yield [segment]
@@ -73,7 +75,7 @@ class Log:
                 yield [segment, LossNote(end, last_time)]
 
     def _is_cut(self, first: int) -> bool:
-        with suppress(FileNotFoundError), Segment(self.directory, first) as segment:
+        with suppress(FileNotFoundError), open_segment(self.directory, first) as segment:
             return segment.is_cut
         return False
 
@@ -136,11 +138,26 @@ class Log:
         return None
 
     def search(
-        self, phrase: bytes, selection: Selection, start: int = 0, match_case: bool = False
-    ) -> Iterator[Line]:
-        """Yield the lines that have a phrase, even with colour codes in it. Only ASCII letters have case."""
-        sought = Phrase(phrase, match_case)
+        self,
+        phrase: bytes,
+        selection: Selection,
+        start: int = 0,
+        match_case: bool = False,
+        limit: int = 100,
+        seconds: float = float("inf"),
+    ) -> LogPage:
+        """Return the next lines that have a phrase, even with colour codes in it.
+
+        It stops before the match after `limit`, or with the segment in which the time is up. Only ASCII
+        letters have case.
+        """
+        sought, deadline, lines = Phrase(phrase, match_case), time.monotonic() + seconds, list[Line]()
         for segment, begin, end in self.segments(start):
-            if runs := segment.runs(selection, begin, end):
-                for position in sought.positions(segment, runs):
-                    yield from segment.lines(position, position + 1)
+            runs = segment.runs(selection, begin, end)
+            for position in sought.positions(segment, runs) if runs else ():
+                if len(lines) == limit:
+                    return LogPage(lines, start, segment.first + position)
+                lines += segment.lines(position, position + 1)
+            if time.monotonic() >= deadline:
+                return LogPage(lines, start, segment.first + end)
+        return LogPage(lines, start, self.end)

@@ -8,7 +8,6 @@ import os
 from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import accumulate, count, pairwise
 from pathlib import Path
 from typing import Self
@@ -26,56 +25,6 @@ _UNFINISHED_KINDS = bytes(source | UNFINISHED for source in Source)
 
 def column_path(directory: Path, first: int, column: str) -> str:
     return f"{directory}/{first:012}.{column}"
-
-
-def first_lines(directory: Path) -> list[int]:
-    """Return the segments in a folder, oldest first."""
-    try:
-        names = os.listdir(directory)  # noqa: PTH208 (Path objects would cost more than the read itself)
-    except FileNotFoundError:
-        names = _list_afresh(directory)
-    return sorted(int(name.partition(".")[0]) for name in names if name.endswith(".ranks"))
-
-
-def _list_afresh(directory: Path) -> list[str]:
-    """List a folder that seemed missing. An NFS client believes that until the folder above is opened."""
-    try:
-        for folder in reversed(directory.parents[:3]):
-            os.close(os.open(folder, os.O_RDONLY))
-        return os.listdir(directory)  # noqa: PTH208
-    except FileNotFoundError:
-        return []
-
-
-def peek_end(directory: Path) -> int:
-    """Return the number of a log's next line, at a fraction of the cost of opening it."""
-    return end_of(directory, first_lines(directory))
-
-
-def end_of(directory: Path, firsts: list[int]) -> int:
-    try:
-        # On NFS, only opening a file gives its present size.
-        file = os.open(column_path(directory, firsts[-1], "ranks"), os.O_RDONLY)
-    except (FileNotFoundError, IndexError):
-        return 0
-    try:
-        return firsts[-1] + os.fstat(file).st_size // WIDTHS["ranks"]
-    finally:
-        os.close(file)
-
-
-def size(directory: Path, first: int) -> int:
-    """Return the bytes in all columns of a segment."""
-    total = 0
-    for column in WIDTHS:
-        with suppress(FileNotFoundError):
-            total += Path(column_path(directory, first, column)).stat().st_size
-    return total
-
-
-def delete(directory: Path, first: int) -> None:
-    for column in reversed(WIDTHS):
-        Path(column_path(directory, first, column)).unlink(missing_ok=True)
 
 
 class Segment:
@@ -181,19 +130,19 @@ class LossNote(Segment):
 
     def __init__(self, number: int, time: int) -> None:
         self.first, self.count, self._files = number, 1, {}
-        self._columns = _columns([LOSS_NOTE], [time], bytes([Source.CUT]), "\0", 0)
+        self._columns = _columns(LOSS_NOTE, [len(LOSS_NOTE)], [time], bytes([Source.CUT]), "\0", 0)
 
     def read(self, column: str, start: int, stop: int) -> bytes:
         return self._columns[column][start * WIDTHS[column] : stop * WIDTHS[column]]
 
 
 def _columns(
-    texts: list[bytes], times: Sequence[int], kinds: bytes, ranks: str, offset: int
+    text: bytes, lengths: list[int], times: Sequence[int], kinds: bytes, ranks: str, offset: int
 ) -> dict[str, bytes]:
     """Return what lines add to each column, if their text starts at `offset`."""
     return {
-        "text": b"".join(texts),
-        "ends": array("I", accumulate(map(len, texts), initial=offset))[1:].tobytes(),
+        "text": text,
+        "ends": array("I", list(accumulate(lengths, initial=offset)))[1:].tobytes(),
         "times": array("q", times).tobytes(),
         "kinds": kinds,
         "ranks": ranks.encode(RANKS_ENCODING),
@@ -210,15 +159,13 @@ class Tail:
     def end(self) -> int:
         return self.first + self.count
 
-    def write(self, texts: list[bytes], times: Sequence[int], kinds: bytes, ranks: str) -> None:
-        """Append lines. After an OSError it may be called again with the same lines, and further ones."""
-        columns = _columns(texts, times, kinds, ranks, self.size)
-        if not self.count:
-            self.directory.mkdir(parents=True, exist_ok=True)
+    def write(self, text: bytes, lengths: list[int], times: Sequence[int], kinds: bytes, ranks: str) -> None:
+        """Append lines. After an OSError it may be called again with the same lines."""
+        columns = _columns(text, lengths, times, kinds, ranks, self.size)
         for column, data in columns.items():
             self._put(column, data, self.size if column == "text" else self.count * WIDTHS[column])
-        self.count += len(texts)
-        self.size += len(columns["text"])
+        self.count += len(lengths)
+        self.size += len(text)
 
     def _put(self, column: str, data: bytes, offset: int) -> None:
         flags = os.O_WRONLY if self.count else os.O_WRONLY | os.O_CREAT

@@ -1,11 +1,12 @@
-"""Work on stored logs that runs in threads beside collecting: curves, the cap, copies and retention."""
+"""Work on stored logs that runs in threads beside collecting: curves, the cap and copies."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,21 +14,21 @@ from channels.db import database_sync_to_async
 from django.conf import settings
 
 from core.resilience import logging_errors
-from jobs.logs import copying, retention
+from jobs.logs import copying
 from jobs.logs.curves.tracker import Tracker
-from jobs.logs.shrinking import shrink_logs
-from jobs.logs.store import attempt_dir, job_dir
+from jobs.logs.shrinking import is_nearly_full, shrink_logs
+from jobs.logs.store import attempt_dir, job_dir, peek_end
 from jobs.logs.store.cap import enforce_cap
-from jobs.logs.store.segment import peek_end
 from jobs.logs.store.writer import segment_bytes
-from jobs.models import Job, health
-from jobs.watcher.loops import repeat
+from jobs.models import Heartbeat, Job, health
+from jobs.models.lease import Lease
+from jobs.watcher.loops import on_disk, repeat, wait_for_event
 
 logger = logging.getLogger(__name__)
 
 TRIM_SECONDS = 1.0
 CURVE_SECONDS = 0.25  # Then the next log has its turn.
-EXPIRE_SECONDS = 3600.0
+SHRINK_TERM = timedelta(minutes=1)
 COPY_SECONDS = (10.0, 120.0)  # The pause between copies, and the longest after failures.
 COPIES_AT_ONCE = 2
 
@@ -40,14 +41,18 @@ class TrimResult(NamedTuple):
 
 
 class LogMaintenance:
-    def __init__(self) -> None:
+    def __init__(self, has_job: Callable[[str], bool]) -> None:
+        self._has_job = has_job
+        self._shards_changed = asyncio.Event()
         self.due: set[LogKey] = set()  # To be trimmed: they have grown much, need room, or were closed.
         self._behind: set[LogKey] = set()
         self._trim_lock = asyncio.Lock()
         self._copiers: dict[LogKey, tuple[asyncio.Task, asyncio.Event]] = {}  # The event: its log is closed.
         self._copy_slots = asyncio.Semaphore(COPIES_AT_ONCE)
 
-    def log_opened(self, key: LogKey) -> None:
+    def log_opened(self, key: LogKey, is_copied: bool) -> None:
+        if not is_copied:
+            return
         if key not in self._copiers:
             closed = asyncio.Event()
             self._copiers[key] = asyncio.create_task(self._keep_copying(key, closed)), closed
@@ -58,13 +63,14 @@ class LogMaintenance:
         if key in self._copiers:
             self._copiers[key][1].set()
 
+    def shards_changed(self) -> None:
+        for key in [key for key in self._copiers if not self._has_job(key[0])]:
+            self._copiers.pop(key)[0].cancel()
+        self._shards_changed.set()
+
     async def run(self) -> None:
-        for key in set(copying.unfinished()) - self._copiers.keys():
-            self.log_opened(key)
-            self.log_closed(key)
         try:
-            expire = partial(_in_thread, retention.remove_expired)
-            await asyncio.gather(self._keep_trimming(), repeat(expire, EXPIRE_SECONDS))
+            await asyncio.gather(self._keep_trimming(), repeat(self._resume_copies, 0))
         finally:
             for task, _closed in self._copiers.values():
                 task.cancel()
@@ -77,12 +83,21 @@ class LogMaintenance:
             self._behind.add(key)
         return room
 
+    async def _resume_copies(self) -> None:
+        """Finish what an earlier watcher left, and then wait for more shards."""
+        for key in set(await on_disk(copying.unfinished)) - self._copiers.keys():
+            if self._has_job(key[0]):
+                self.log_opened(key, is_copied=True)
+                self.log_closed(key)
+        await wait_for_event(self._shards_changed)
+
     async def _keep_trimming(self) -> None:
         shrink_at = 0.0
         while True:
             due, self.due, self._behind = self.due | self._behind, set(), set()
             for key in due:
-                await self.trim(key)
+                if self._has_job(key[0]):
+                    await self.trim(key)
             if due and (began := time.monotonic()) >= shrink_at:
                 async with self._trim_lock:
                     await _in_thread(_shrink)
@@ -93,9 +108,9 @@ class LogMaintenance:
 
     async def _keep_copying(self, key: LogKey, closed: asyncio.Event) -> None:
         pause = COPY_SECONDS[0]
-        while (wanted := await _in_thread(copying.begin, *key)) is None:
+        while not await _in_thread(copying.begin, *key):
             await asyncio.sleep(pause)
-        while wanted:
+        while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
                     await closed.wait()
@@ -106,11 +121,13 @@ class LogMaintenance:
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, COPY_SECONDS[1])
             elif complete and closed.is_set():
-                copying.finish(*key)
+                await _in_thread(copying.finish, *key)
                 break
             else:  # A job of a thousand instances must not keep the watcher busy.
                 pause = max(COPY_SECONDS[0], 5 * (time.monotonic() - began))
         del self._copiers[key]
+        if not closed.is_set():  # It was opened again meanwhile.
+            self.log_opened(key, is_copied=True)
 
 
 def trim_log(job_id: str, attempt: int) -> TrimResult:
@@ -138,7 +155,17 @@ def _read_curves(directory: Path) -> int:
 
 
 def _shrink() -> None:
-    if shrunk := shrink_logs(_read_curves):
+    if not is_nearly_full():
+        return
+    # Each watcher would free the room that is lacking, and so drop more lines than it must.
+    Heartbeat.objects.get_or_create(name=health.SHRINKING)
+    if not (lease := Lease(Heartbeat.objects.filter(name=health.SHRINKING), SHRINK_TERM)).take():
+        return
+    try:
+        shrunk = shrink_logs(_read_curves)
+    finally:
+        lease.release()
+    if shrunk:
         logger.warning("The disk is nearly full. Dropped lines from the logs of: %s", ", ".join(shrunk))
         health.beat(health.LOGS_SHRUNK)
 

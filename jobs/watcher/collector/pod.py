@@ -27,7 +27,7 @@ class PodFollower:
         self._init_containers: list[str] = []
         self._started: set[str] = set()
         self._ended: set[str] = set()
-        self._pod_ended = self._gone = False
+        self._pod_ended = self.gone = False
         self._changed = asyncio.Event()
 
     def update(self, pod: dict) -> None:
@@ -56,7 +56,7 @@ class PodFollower:
 
     def pod_gone(self) -> None:
         """Make `follow` take what can still be had, and end."""
-        self._gone = True
+        self.gone = True
         self._changed.set()
 
     async def follow(self, log: OpenLog, rank: int) -> bool:
@@ -78,7 +78,7 @@ class PodFollower:
                     return False
                 self.update(pod)
             except ClusterError:
-                if self._gone:
+                if self.gone:
                     return False
                 await wait_for_event(self._changed, RETRY_SECONDS[1])
         return True
@@ -92,7 +92,7 @@ class PodFollower:
         return False
 
     def _has_ended(self, name: str) -> bool:
-        return name in self._ended or self._pod_ended or self._gone
+        return name in self._ended or self._pod_ended or self.gone
 
     async def _follow_container(
         self, name: str, log: OpenLog, splitter: Splitter, checkpoint: LogCheckpoint
@@ -116,7 +116,7 @@ class PodFollower:
         pause, refusals, complete = RETRY_SECONDS[0], 0, False
         while True:
             ended, was_prefetched = self._has_ended(name), bool(container.prefetched)
-            gone, size = self._gone, container.checkpoint.size
+            gone, size = self.gone, container.checkpoint.size
             end = await container.read()
             if end is StreamEnd.FORBIDDEN:
                 end = StreamEnd.BROKEN if await self._is_locked_out() else StreamEnd.REFUSED

@@ -6,9 +6,12 @@ from typing import NamedTuple
 from django.db import DatabaseError, transaction
 
 from core.broadcasts import broadcast
+from jobs.logs.copying import has_log_path
 from jobs.models import ENDED_INSTANCE_STATES, Attempt, Instance, Job, State
 from jobs.models.secrets import secrets_given
 from jobs.models.work_queue import enqueue
+from jobs.watcher.collector.maintenance import LogKey
+from jobs.watcher.collector.open_logs import LogSettings
 from pools.models import Pool
 
 logger = logging.getLogger(__name__)
@@ -33,17 +36,32 @@ class UncollectedInstance(NamedTuple):
     over: bool
 
 
-def find_uncollected(key: InstanceKey) -> Instance | None:
-    instances = Instance.objects.filter(attempt__job=key.job_id, attempt__number=key.attempt, name=key.name)
-    return instances.filter(logs_drained=False).only("rank").first()
+def find_uncollected(keys: list[InstanceKey]) -> dict[InstanceKey, Instance]:
+    job_ids, names = {key.job_id for key in keys}, {key.name for key in keys}
+    instances = Instance.objects.filter(attempt__job__in=job_ids, name__in=names, logs_drained=False)
+    rows = instances.order_by().values_list("attempt__job", "attempt__number", "name", "pk", "rank")
+    return {InstanceKey(*row[:3]): Instance(pk=row[3], rank=row[4]) for row in rows}
 
 
 def has_run(instance_id: int) -> bool:
     return Instance.objects.filter(pk=instance_id).exclude(started_at=None, exit_code=None).exists()
 
 
-def secrets_of(job_id: str, number: int) -> set[str]:
-    return secrets_given(Attempt.objects.get(job=job_id, number=number))
+def find_settings(logs: list[LogKey]) -> dict[LogKey, LogSettings]:
+    """Leave out an attempt whose secrets cannot be read."""
+    attempts = Attempt.objects.filter(job__in={job_id for job_id, _number in logs}).select_related("job")
+    try:
+        rows = list(attempts.only("number", "secrets", "job__secrets", "job__spec"))
+    except DatabaseError:
+        raise
+    except Exception:
+        if len(logs) > 1:
+            return {key: found for log in logs for key, found in find_settings([log]).items()}
+        logger.exception("The secrets of job %s cannot be read.", logs[0][0])
+        return {}
+    return {
+        (each.job_id, each.number): LogSettings(secrets_given(each), has_log_path(each.job)) for each in rows
+    }
 
 
 def namespaces_of(job_id: str, number: int) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """What the sampler reads from the database, and the summaries that it writes."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 from django.db import transaction
@@ -34,13 +35,16 @@ class Sampled(NamedTuple):
     sources: list[Source]  # By rank.
 
 
-def running_ranks() -> dict[int, dict[int, str]]:
+def running_ranks(has_job: Callable[[str], bool]) -> dict[int, dict[int, str]]:
     """Return them by the ID of their attempt, each with its pod's name, which a replacement changes."""
     attempts = Attempt.objects.unreleased().filter(phase__in=(Phase.STARTING, Phase.RUNNING))
     instances = Instance.objects.filter(attempt__in=attempts, state=InstanceState.RUNNING, alive=True)
     found: dict[int, dict[int, str]] = defaultdict(dict)
-    for attempt_id, rank, name in instances.order_by().values_list("attempt", "rank", "name"):
-        found[attempt_id][rank] = name
+    for job_id, attempt_id, rank, name in instances.order_by().values_list(
+        "attempt__job", "attempt", "rank", "name"
+    ):
+        if has_job(job_id):
+            found[attempt_id][rank] = name
     return found
 
 

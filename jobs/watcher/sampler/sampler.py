@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from datetime import datetime
 from http import HTTPStatus
@@ -13,7 +13,7 @@ from core.resilience import logging_errors
 from jobs.lifecycle.drivers.local import instance_dir
 from jobs.usage.recorder import Recorder
 from jobs.usage.samples import Sample
-from jobs.watcher.loops import in_database, repeat
+from jobs.watcher.loops import in_bulk, on_disk, paced, repeat
 from jobs.watcher.sampler import queries
 from jobs.watcher.sampler.pod import sample_pod
 from jobs.watcher.sampler.process import sample_process
@@ -23,21 +23,25 @@ from pools.models import Pool
 
 logger = logging.getLogger(__name__)
 
-TICK_SECONDS = 2
+TICK_SECONDS, LONGEST_TICK_SECONDS = 2, 5
+NEW_AT_ONCE = 250  # After a takeover, collecting the logs comes first.
+SAVED_AT_ONCE = 500
 START_SECONDS = 1.5  # An exec would slow an instance's start.
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 3, 120
 OPENING_AT_ONCE = 16  # In each pool.
 
 
 class Sampler:
-    def __init__(self) -> None:
+    def __init__(self, has_job: Callable[[str], bool]) -> None:
+        self._has_job = has_job
         self._attempts: dict[int, Sampled | None] = {}  # None for one that cannot be read.
         self._tasks: dict[tuple[int, int, str], asyncio.Task] = {}  # By attempt and rank.
         self._pools: dict[str, Pool] = {}
         # By pool and namespace, and by when the settings changed. An older client's streams may still run.
         self._clients: dict[tuple[str, str, datetime], AsyncKubeClient] = {}
         self._turns: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(OPENING_AT_ONCE))
-        self._new: dict[int, list[tuple[int, Sample]]] = defaultdict(list)
+        # By attempt and rank. Only the newest is kept, so that a slow disk costs samples and no memory.
+        self._new: dict[int, dict[int, Sample]] = defaultdict(dict)
         self._forbidden: set[int] = set()
 
     def use_pool(self, pool: Pool) -> None:
@@ -45,7 +49,7 @@ class Sampler:
 
     async def run(self) -> None:
         try:
-            await repeat(self._tick, TICK_SECONDS)
+            await repeat(self._tick, 0)
         finally:
             for task in self._tasks.values():
                 task.cancel()
@@ -53,11 +57,11 @@ class Sampler:
             await asyncio.gather(*(client.close() for client in self._clients.values()))
 
     async def _tick(self) -> None:
-        running = await in_database(queries.running_ranks)
-        for attempt_id in running.keys() - self._attempts.keys():
-            self._attempts[attempt_id] = await in_database(_load, attempt_id)
+        running = await in_bulk(queries.running_ranks, self._has_job)
+        for attempt_id in sorted(running.keys() - self._attempts.keys())[-NEW_AT_ONCE:]:
+            self._attempts[attempt_id] = await in_bulk(_load, attempt_id)
         wanted = {
-            (pk, *each) for pk, ranks in running.items() if self._attempts[pk] for each in ranks.items()
+            (pk, *each) for pk, ranks in running.items() if self._attempts.get(pk) for each in ranks.items()
         }
         for key in self._tasks.keys() - wanted:
             self._tasks.pop(key).cancel()
@@ -65,27 +69,28 @@ class Sampler:
             self._tasks[key] = asyncio.create_task(self._follow(*key))
 
         self._forbidden &= running.keys()
-        new, self._new, forbidden = self._new, defaultdict(list), set(self._forbidden)
-        recorders = await asyncio.to_thread(self._record, new, forbidden, running) if new or forbidden else []
+        new, self._new, forbidden = self._new, defaultdict(dict), set(self._forbidden)
+        recorders = await on_disk(self._record, new, forbidden, running) if new or forbidden else []
         for attempt_id in self._attempts.keys() - running.keys():
             del self._attempts[attempt_id]
-        if recorders:
-            await in_database(queries.save, recorders)
+        for start in range(0, len(recorders), SAVED_AT_ONCE):
+            await in_bulk(queries.save, recorders[start : start + SAVED_AT_ONCE])
+        await asyncio.sleep(min(paced(TICK_SECONDS, len(running)), LONGEST_TICK_SECONDS))
 
     def _record(
         self,
-        new: dict[int, list[tuple[int, Sample]]],
+        new: dict[int, dict[int, Sample]],
         forbidden: set[int],
         running: dict[int, dict[int, str]],
     ) -> list[Recorder]:
         changed = []
         for attempt_id in new.keys() | forbidden:
-            if not (sampled := self._attempts.get(attempt_id)):
+            if not ((sampled := self._attempts.get(attempt_id)) and self._has_job(sampled.job_id)):
                 continue
             recorder, ranks = sampled.recorder, set(running.get(attempt_id, ()))
             # A full disk has a banner of its own.
             with logging_errors("The usage of job %s cannot be recorded", sampled.job_id), suppress(OSError):
-                for rank, sample in new[attempt_id]:
+                for rank, sample in new[attempt_id].items():
                     recorder.add(rank, sample)
                 if recorder.summarize(ranks, attempt_id in forbidden, time.time()) or not ranks:
                     changed.append(recorder)
@@ -97,7 +102,7 @@ class Sampler:
         while sampled := self._attempts.get(attempt_id):
             try:
                 async for sample in self._samples(sampled, rank, name):
-                    self._new[attempt_id].append((rank, sample))
+                    self._new[attempt_id][rank] = sample
                     self._forbidden.discard(attempt_id)
                     pause = FIRST_PAUSE_SECONDS
             except ClusterError as error:

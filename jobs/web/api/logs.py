@@ -1,6 +1,7 @@
 """The log routes of the REST API. The viewer reads its pages and its search from them too."""
 
-from itertools import islice
+from itertools import chain
+from math import inf
 
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
@@ -64,8 +65,10 @@ class LogText(JobView):
         if "tail" in given and not given.get("cursor"):
             start = log.start_of_last(given["tail"], selection)
 
+        chunks = as_text(log, selection, start, Style(given["prefix"], given["timestamps"]))
+        first_chunk = next(chunks, b"")  # Now, while a log that cannot be read can still get a message.
         response = StreamingHttpResponse(
-            streamed(as_text(log, selection, start, Style(given["prefix"], given["timestamps"]))),
+            streamed(chain([first_chunk], chunks)),
             content_type="text/plain; charset=utf-8",
             headers={
                 "Log-Cursor": cursor,
@@ -100,15 +103,17 @@ class LogSearch(JobView):
     def get(self, request: Request, job_id: str) -> Response:
         """Return the lines of the whole log that contain a phrase."""
         query = SearchQuery.read(self.job(), request.query_params)
-        given, limit = query.validated_data, query.validated_data["limit"]
-        log = Log(query.directory)
-        matches = log.search(
-            given["q"].encode(), query.selection(), given.get("after", 0), given["match_case"]
+        given, log = query.validated_data, Log(query.directory)
+        found, _start, stop = log.search(
+            given["q"].encode(),
+            query.selection(),
+            given.get("after", 0),
+            given["match_case"],
+            given["limit"],
+            given.get("seconds", inf),
         )
-        found = list(islice(matches, limit + 1))
-        following = found[limit].number if len(found) > limit else None
-        lines = [wire.line_data(line) for line in found[:limit]]
-        return Response({"lines": lines, "next": following, "end": log.end})
+        lines = [wire.line_data(line) for line in found]
+        return Response({"lines": lines, "next": stop if stop < log.end else None, "end": log.end})
 
 
 class LogSummary(JobView):

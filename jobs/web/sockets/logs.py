@@ -6,6 +6,7 @@ so a slow or paused reader costs no memory, and a reconnect needs nothing but th
 
 import asyncio
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -17,9 +18,9 @@ from django.http import QueryDict
 from rest_framework.exceptions import ValidationError
 
 from accounts.web.sockets import ChangeSocket, UserSocket
+from core.resilience import Unavailable
 from jobs.logs import broadcast_group
-from jobs.logs.store import Log, Selection
-from jobs.logs.store.segment import peek_end
+from jobs.logs.store import Log, Selection, peek_end
 from jobs.models.access import visible_jobs
 from jobs.web import wire
 from jobs.web.log_queries import LogQuery
@@ -30,6 +31,16 @@ PAGE_LINES = 500
 MAX_LINES_BEHIND = 5000
 # Broadcasts can be lost.
 POLL_SECONDS = 3
+# Threads of their own, so that a slow disk holds up nothing but logs.
+_readers = ThreadPoolExecutor(8, "log-readers")
+
+
+def _next_page(directory: Path, selection: Selection, cursor: int) -> str:
+    """Return nothing while there is no line to be had after the cursor."""
+    with suppress(Unavailable):
+        if (end := peek_end(directory)) > cursor:
+            return _page_after(directory, selection, cursor, end)
+    return ""
 
 
 @lru_cache(maxsize=16)
@@ -105,12 +116,11 @@ class LogSocket(JobLogAccess):
             self._answer.cancel()
 
     async def _answer_from(self, cursor: int, selection: Selection) -> None:
-        while (end := peek_end(self._directory)) <= cursor:
+        loop = asyncio.get_running_loop()
+        while True:
             self._grown.clear()
+            if page := await loop.run_in_executor(_readers, _next_page, self._directory, selection, cursor):
+                return await self.send(page)
             with suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
                     await self._grown.wait()
-        if end - cursor > MAX_LINES_BEHIND:  # A filter may have to look through a long stretch.
-            await self.send(await asyncio.to_thread(_page_after, self._directory, selection, cursor, end))
-        else:
-            await self.send(_page_after(self._directory, selection, cursor, end))

@@ -5,6 +5,8 @@ import { element, getJson, press, pressed } from "./dom.js";
 import { toPlain } from "./terminal.js";
 
 const LEAD_IN = 40;
+const PAGE = 100;
+const TURN_SECONDS = 0.1; // A long search shows what it has found so often.
 const SHOWN = 400;
 const MAX_UNASKED = 5000; // Past so many matches, new ones are added only on request.
 
@@ -24,14 +26,15 @@ export function setUpSearch(parts, feed, linkTo) {
   let pending = Promise.resolve();
   let growth = null;
   let refreshWaits = false;
+  let onFound = null;
 
   /** One request at a time, since each goes on where the last one ended. */
   const inTurn = (work) => (pending = pending.then(work));
 
-  async function load(asked, quietly) {
+  async function load(asked, quietly, limit = PAGE) {
     if (asked !== query) return;
     if (!quietly) [count.textContent, more.hidden] = [gettext("Searching…"), true];
-    const found = await getJson(`${feed.api}search/`, asked).catch((error) => error);
+    const found = await getJson(`${feed.api}search/`, { ...asked, limit, seconds: TURN_SECONDS }).catch((error) => error);
     if (asked !== query) return;
     if (found instanceof Error) {
       if (!quietly) [count.textContent, query] = [found.message, null];
@@ -44,6 +47,10 @@ export function setUpSearch(parts, feed, linkTo) {
     }
     const total = list.childElementCount;
     query.after = found.next ?? found.end;
+    if (found.next !== null && found.lines.length < limit) {
+      if (!quietly) onFound?.();
+      return load(asked, quietly, limit - found.lines.length);
+    }
     more.hidden = found.next === null && total < MAX_UNASKED;
     const wording = more.hidden ? ngettext("%s matching line", "%s matching lines", total) : gettext("The first %s matching lines");
     const text = interpolate(wording, [total]);
@@ -74,7 +81,12 @@ export function setUpSearch(parts, feed, linkTo) {
 
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    if (query?.q !== form.q.value || !list.childElementCount) await start();
+    if (query?.q !== form.q.value || !list.childElementCount) {
+      await new Promise((go) => {
+        onFound = () => list.childElementCount && go();
+        start().then(go);
+      });
+    }
     const current = list.querySelector(".is-target");
     if (current && !current.nextElementSibling && !more.hidden) await findMore();
     (current?.nextElementSibling ?? list.firstElementChild)?.click();

@@ -312,7 +312,7 @@ def test_the_deletion_of_a_pod_that_no_scheduler_has_seen_is_noticed(sim, gpu):
     job, debouncer = sim.submit(), Mock()
     sim.step()
     [pod] = sim.pods(job)
-    watch = PodWatch(gpu, gpu.namespace, "", Mock(), debouncer)
+    watch = PodWatch(gpu, gpu.namespace, "", Mock(), debouncer, bool)
     watch._seen(pod)
     debouncer.enqueue.assert_not_called()
     sim.server.delete(pod)

@@ -1,11 +1,13 @@
 from io import BytesIO
+from math import inf
 from unittest.mock import AsyncMock, Mock
 
 from jobs.logs.export import as_text
 from jobs.logs.store import Log, Selection, Source, Writer, attempt_dir
 from jobs.models import Attempt, Instance, Job
 from jobs.planning.plan import new_job_id
-from jobs.watcher.collector.open_logs import OpenLogs
+from jobs.watcher.collector.open_logs import LogSettings, OpenLogs
+from jobs.watcher.leases import SHARDS, Leases
 from tests.factories import make_user, make_workspace
 
 SECOND = 10**9
@@ -25,7 +27,16 @@ def stored(directory, selection=PROGRAM):
 
 def open_log(job_id, *secrets, maintenance=None):
     maintenance = maintenance or Mock(trim=AsyncMock(return_value=2**40))
-    return OpenLogs(maintenance, AsyncMock(return_value=set(secrets))).open((job_id, 1))
+    return OpenLogs(maintenance, AsyncMock(return_value=LogSettings(set(secrets), False)), Mock()).open(
+        (job_id, 1)
+    )
+
+
+def all_shards():
+    """The leases of a watcher that has every job for good."""
+    leases = Leases()
+    leases.note(frozenset(SHARDS), inf)
+    return leases
 
 
 def writer_of(job, attempt=1):

@@ -78,14 +78,14 @@ async def test_an_outage_delays_the_copy_even_past_a_restart(job, bucket, monkey
         running.cancel()
         await asyncio.wait([running])
 
-    first = maintenance.LogMaintenance()
-    first.log_opened((job.id, 1))
+    first = maintenance.LogMaintenance(bool)
+    first.log_opened((job.id, 1), is_copied=True)
     first.log_closed((job.id, 1))
     await run_until(first, problem)
     assert await problem() == "The storage does not answer."
 
     bucket.reachable = True
-    await run_until(maintenance.LogMaintenance(), sync_to_async(lambda: not copying.unfinished()))
+    await run_until(maintenance.LogMaintenance(bool), sync_to_async(lambda: not copying.unfinished()))
     assert list(bucket.values()) == [b"the last line\n"]
     assert await problem() == ""
     await sync_to_async(connections.close_all)()  # The test client leaves that thread's connection open.

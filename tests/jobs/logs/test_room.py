@@ -11,9 +11,8 @@ from asgiref.sync import async_to_sync
 from jobs.logs import shrinking
 from jobs.logs.curves import tracker
 from jobs.logs.curves.tracker import Tracker
-from jobs.logs.store import Source, attempt_dir, job_dir, root
+from jobs.logs.store import Source, attempt_dir, job_dir, peek_end, root
 from jobs.logs.store.cap import NOTE, size_of
-from jobs.logs.store.segment import peek_end
 from jobs.watcher.collector import maintenance
 from tests.jobs.logs.helpers import NOON, make_job, open_log, put, stored, writer_of
 
@@ -23,7 +22,7 @@ KB = 1024
 @async_to_sync
 async def collect(**outputs):
     """Store each job's chunks at once, with real maintenance. Return the largest size that each log had."""
-    maintainer, peaks = maintenance.LogMaintenance(), dict.fromkeys(outputs, 0)
+    maintainer, peaks = maintenance.LogMaintenance(bool), dict.fromkeys(outputs, 0)
 
     async def feed(job_id):
         async with open_log(job_id, maintenance=maintainer) as log:

@@ -53,7 +53,9 @@ def test_every_way_of_reading_agrees_with_a_plain_list(tmp_path, small_segments,
             backwards[:0] = lines
         assert forwards == backwards == wanted
         assert stored(tmp_path, selection) == b"".join(line[4] for line in wanted)
-        assert list(log.search(b"LOSS", selection)) == [line for line in wanted if b"Loss" in line[4]]
+        assert log.search(b"LOSS", selection, limit=999).lines == [
+            line for line in wanted if b"Loss" in line[4]
+        ]
         assert list(log.lines(selection, log.start_of_last(5, selection))) == wanted[-5:]
 
 
@@ -63,7 +65,7 @@ def test_search_is_literal_and_stays_within_a_line(tmp_path):
     put(writer, "cd\n", rank=1)
 
     def found(phrase, **options):
-        return [line.number for line in Log(tmp_path).search(phrase.encode(), EVERYTHING, **options)]
+        return [line.number for line in Log(tmp_path).search(phrase.encode(), EVERYTHING, **options).lines]
 
     assert found("a.c") == [0]
     assert found("abc") == [1]
@@ -171,8 +173,8 @@ def test_a_search_finds_a_phrase_whatever_codes_stand_inside_it(tmp_path, seed):
         put(writer, "".join(chance.choice(codes) + letter for letter in text) + "\n", rank=number % 2)
 
     for phrase in ("ERROR: disk [慢] slow", "R: d", "慢]", "error"):
-        found = Log(tmp_path).search(phrase.encode(), only(1), start=9, match_case=True)
+        found = Log(tmp_path).search(phrase.encode(), only(1), start=9, match_case=True, limit=999).lines
         assert [line.number for line in found] == [n for n in range(9, 60, 2) if phrase in texts[n]]
-    assert len(list(Log(tmp_path).search(b"Error: Disk", EVERYTHING))) == sum(
+    assert len(Log(tmp_path).search(b"Error: Disk", EVERYTHING, limit=999).lines) == sum(
         "disk" in each for each in texts
     )

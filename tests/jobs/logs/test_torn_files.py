@@ -42,7 +42,7 @@ def test_a_torn_segment_gives_whole_lines_and_a_note(tmp_path, monkeypatch, segm
     writer = Writer(tmp_path)
     for start in range(0, len(LINES), 1000):
         put(writer, b"".join(LINES[start : start + 1000]), rank=1)
-    writer.save_checkpoints()
+    writer.flush(with_checkpoints=True)
     for column in columns:
         tear(max(tmp_path.glob(f"*.{column}")))
 

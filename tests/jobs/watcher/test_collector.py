@@ -22,7 +22,7 @@ from jobs.watcher.collector import Collector, collector, open_logs, process, que
 from jobs.watcher.collector.splitter import GAP_NOTE
 from pools.bootstrap import ensure_local_pool
 from tests.factories import api_client
-from tests.jobs.logs.helpers import make_job, open_log, put, stored, writer_of
+from tests.jobs.logs.helpers import all_shards, make_job, open_log, put, stored, writer_of
 from tests.pools.factories import make_pool
 
 HELLO = b"[trainshed] It is starting.\n"
@@ -52,7 +52,7 @@ async def test_a_file_is_stored_byte_for_byte_however_it_is_read(tmp_path, monke
 
 @async_to_sync
 async def collect(job):
-    collecting = asyncio.create_task(Collector().run())
+    collecting = asyncio.create_task(Collector(all_shards()).run())
     async with asyncio.timeout(30):
         while not await Instance.objects.filter(attempt__job=job, logs_drained=True).aexists():
             assert not collecting.done(), collecting.exception()
@@ -194,7 +194,7 @@ def test_a_killed_watcher_and_a_broken_log_disk_lose_no_line_and_fail_no_job(
     eventually(lambda: len(console.logs(job_id)) > stored_before + 100)
 
     # Every write to /dev/full fails as on a full disk.
-    column = next((console.data_dir / "logs" / job_id / "1").glob("*.kinds"))
+    column = max((console.data_dir / "logs" / job_id / "1").glob("*.kinds"))
     os.link(column, tmp_path / "column")
     (tmp_path / "full").symlink_to("/dev/full")
     (tmp_path / "full").replace(column)

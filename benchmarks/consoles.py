@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from itertools import cycle, islice
 from pathlib import Path
 
 import httpx
@@ -31,11 +32,11 @@ def seconds_to_get(client: httpx.Client, path: str) -> float:
     return time.perf_counter() - started
 
 
-def submit_many(console: Console, spec: dict, count: int) -> tuple[list[str], float]:
-    """Submit the jobs. Return their IDs, and how many were taken a second."""
+def submit_many(console: Console, specs: list[dict], count: int) -> tuple[list[str], float]:
+    """Submit the specs in turn. Return their IDs, and how many were taken a second."""
     started = time.perf_counter()
     with ThreadPoolExecutor(CLIENTS) as clients:
-        job_ids = list(clients.map(console.submit, [spec] * count))
+        job_ids = list(clients.map(console.submit, islice(cycle(specs), count)))
     return job_ids, count / (time.perf_counter() - started)
 
 

@@ -18,7 +18,7 @@ from tests.harness.console import Console
 from tests.harness.waiting import eventually
 
 ROUNDS = 11
-TARGET = 1.5
+TARGET, TARGET_FOR_TWO = 1.5, 1.3
 IMAGE = "lab/busybox:1"
 COMMAND = "echo first line; sleep 600"
 
@@ -68,7 +68,12 @@ def main() -> bool:
     figure("kubectl alone, one pod", spread(bare))
     figure("Trainshed, one instance", spread(one))
     figure("Trainshed, two instances, which wait for each other", spread(two))
-    return figure("One instance against kubectl, medians", f"{ratio:.2f} times", f"{TARGET}", ratio <= TARGET)
+    pair = statistics.median(two) / statistics.median(one)
+    results = [
+        figure("One instance against kubectl, medians", f"{ratio:.2f} times", f"{TARGET}", ratio <= TARGET),
+        figure("Two instances against one", f"{pair:.2f} times", f"{TARGET_FOR_TWO}", pair <= TARGET_FOR_TWO),
+    ]
+    return all(results)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """A console with many finished jobs behind it. One job really runs, and PostgreSQL copies its rows."""
 
+from collections.abc import Iterable
+
 import psycopg
 
 from benchmarks.consoles import wait_for_release
@@ -49,7 +51,7 @@ CHANGES = {  # By table: the columns in which a copy differs.
 }
 
 
-def add_history(console: Console, cluster: Cluster, jobs: int) -> None:
+def add_history(console: Console, cluster: Cluster, jobs: int, tables: Iterable[str] = CHANGES) -> None:
     """Fill a new console with past jobs: one every five minutes, by each user in turn."""
     task = {"pool": "local", "command": "echo done"}
     job_id = console.submit({"name": "model", "kind": "single", "tasks": [task]})
@@ -59,9 +61,9 @@ def add_history(console: Console, cluster: Cluster, jobs: int) -> None:
     console.shell(PEOPLE)
     with psycopg.connect(console.env["DATABASE_URL"], autocommit=True) as database:
         database.execute(PICKS, [jobs - 1])
-        for table, changes in CHANGES.items():
+        for table in tables:
             database.execute(
                 f"INSERT INTO {table} SELECT copy.* FROM picks, {table} model, "
-                f"jsonb_populate_record(model, jsonb_build_object({changes})) copy ORDER BY n DESC"
+                f"jsonb_populate_record(model, jsonb_build_object({CHANGES[table]})) copy ORDER BY n DESC"
             )
         database.execute("VACUUM ANALYZE")  # As autovacuum would have, over the months.

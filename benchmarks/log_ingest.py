@@ -1,8 +1,8 @@
 """The collector on 1,024 streams at once: python -m benchmarks.log_ingest [LINES_PER_STREAM]
 
 Another process plays the API server on loopback, without TLS, and sends each stream 20 lines at a time as
-fast as they are taken. Every line reports figures, and the job has a secret to mask. The time runs until every log is recorded as collected
-and the curves are saved. Memory is the peak of this whole process, Django included.
+fast as they are taken. Every line reports figures, and the job has a secret to mask. The time runs until
+every log is recorded as collected and the curves are saved. Memory is the peak of this whole process.
 """
 
 import asyncio
@@ -14,13 +14,14 @@ import secrets
 import socket
 import sys
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 import django
 import uvloop
 
 from benchmarks.report import figure
+from portal.cli.server import tune_for_serving
 
 if TYPE_CHECKING:  # Django is set up later.
     from jobs.models import Job
@@ -30,13 +31,17 @@ STREAMS = 1024
 LINES = int(sys.argv[1]) if sys.argv[1:] else 8000
 LINES_AT_A_TIME = 20
 TARGET_RATE, TARGET_MB = 600_000, 512
+LINE_INTERVAL = timedelta(seconds=STREAMS / TARGET_RATE)
 
 
 def serve(listener: socket.socket) -> None:
-    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S}"
+    now = datetime.now(UTC)
+    stamps = (
+        f"{now + index * LINE_INTERVAL:%Y-%m-%dT%H:%M:%S.%f}{index % 1000:03}Z" for index in range(LINES)
+    )
     report = "step={0} loss={1:.4f} accuracy=0.9132 lr=3.0e-04 tokens/s=15873.2 grad_norm=0.81 data=0.012s\n"
     texts = ["[trainshed] It is starting.\n", *(report.format(step, 1 / step) for step in range(1, LINES))]
-    lines = [f"{now}.{index:09}Z {text}".encode() for index, text in enumerate(texts)]
+    lines = [f"{stamp} {text}".encode() for stamp, text in zip(stamps, texts, strict=True)]
     chunks = [b"".join(lines[start : start + LINES_AT_A_TIME]) for start in range(0, LINES, LINES_AT_A_TIME)]
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -101,6 +106,7 @@ async def collect(pool: "Pool", job: "Job", pods: list[dict]) -> tuple[float, fl
 
     collector, directory = Collector(all_shards()), attempt_dir(job.id, 1)
     running = asyncio.create_task(collector.run())
+    tune_for_serving()
     started, cpu = time.perf_counter(), time.process_time()
     for pod in pods:
         collector.pod_seen(pool, pool.namespace, pod)

@@ -1,10 +1,14 @@
-"""2,000 jobs submitted through the API and running at once: python -m benchmarks.many_jobs [JOBS]
+"""Many jobs running at once: python -m benchmarks.many_jobs [JOBS]
 
-Each has one pod with one card on a simulated node, and its log is followed. Then pods end one by one while
-their job's page is open in Chromium, and other jobs end and are submitted all the while.
+Their logs and usage are followed. Pods end one by one while their job's page is open in Chromium, and other
+jobs end and are submitted all the while.
+
+The jobs are spread over both clusters, since an API server needs four open files for each. Their default
+number is 10,000, or as many as the limit on open files allows.
 """
 
 import random
+import resource
 import shutil
 import sys
 import threading
@@ -16,24 +20,18 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.consoles import CLIENTS, count_jobs, running_console, submit_many
+from benchmarks.consoles import running_console
 from benchmarks.report import delays, figure, p95
+from benchmarks.running_jobs import add_running_jobs, pod_of, spec_for
 from benchmarks.simulated_nodes import SimulatedNodes
 from tests.harness.cluster import Cluster
 from tests.harness.console import Console
-from tests.harness.waiting import eventually
 
-JOBS = int(sys.argv[1]) if sys.argv[1:] else 2000
-SAMPLES = 60
+MOST_JOBS = (resource.getrlimit(resource.RLIMIT_NOFILE)[1] - 800) // 2
+JOBS = int(sys.argv[1]) if sys.argv[1:] else min(10_000, MOST_JOBS)
+SAMPLES = 40
 TURNOVER_SECONDS = 2  # As if a job lasted about an hour.
-TARGET_MS, TARGET_MB = 500, 500
-TASK = {
-    "pool": "simulated",
-    "image": "lab/busybox:1",
-    "command": "python train.py",
-    "resources": {"cpu": "8", "memory": "64Gi", "accelerators": 1},
-}
-SPEC = {"name": "sweep", "kind": "pytorch", "tasks": [TASK]}
+TARGET_MS, TARGET_MB = 500, 1024
 NOTE_THE_CHANGE = """() => {
   new MutationObserver(() => {
     if (document.querySelector("#status .lamp-succeeded")) window.shownAt ??= Date.now();
@@ -41,16 +39,13 @@ NOTE_THE_CHANGE = """() => {
 }"""
 
 
-def pod_of(nodes: SimulatedNodes, job_id: str) -> str:
-    return next(name for name in list(nodes.running) if job_id in name)
-
-
 @contextmanager
-def turnover(console: Console, nodes: SimulatedNodes, job_ids: list[str]) -> Iterator[None]:
+def turnover(console: Console, clusters: list[SimulatedNodes], job_ids: list[str]) -> Iterator[None]:
     def replace_jobs() -> None:
         while not done.wait(random.expovariate(1 / TURNOVER_SECONDS)):
-            nodes.end(pod_of(nodes, job_ids.pop(0)))
-            job_ids.append(console.submit(SPEC))
+            nodes, pod = pod_of(clusters, job_ids.pop(0))
+            nodes.end(pod)
+            job_ids.append(console.submit(spec_for(nodes)))
 
     done = threading.Event()
     with ThreadPoolExecutor(1) as thread:
@@ -72,13 +67,13 @@ def signed_in_page(console: Console) -> Iterator[Page]:
         yield context.new_page()
 
 
-def change_to_browser(console: Console, nodes: SimulatedNodes, page: Page, job_id: str) -> float:
+def change_to_browser(console: Console, clusters: list[SimulatedNodes], page: Page, job_id: str) -> float:
     page.goto(f"/jobs/{job_id}/", wait_until="networkidle")
     page.evaluate(NOTE_THE_CHANGE)
-    pod, changed_at = pod_of(nodes, job_id), time.time()
+    (nodes, pod), changed_at = pod_of(clusters, job_id), time.time()
     nodes.end(pod)
     shown_at = page.wait_for_function("() => window.shownAt").json_value() / 1000
-    console.submit(SPEC)
+    console.submit(spec_for(nodes))
     return shown_at - changed_at
 
 
@@ -89,28 +84,23 @@ def peak_megabytes(pid: int) -> float:
 
 def main() -> bool:
     with (
-        closing(Cluster("b")) as cluster,
-        SimulatedNodes(cluster, JOBS // 8 + 2) as nodes,
+        closing(Cluster("a")) as a,
+        closing(Cluster("b")) as b,
+        SimulatedNodes(a, JOBS // 16 + 4) as in_a,
+        SimulatedNodes(b, JOBS // 16 + 4) as in_b,
         running_console() as console,
     ):
-        nodes.offer_to(console, "simulated")
-        started = time.perf_counter()
-        job_ids, rate = submit_many(console, SPEC, JOBS)
-        figure(f"{JOBS:,} jobs from {CLIENTS} clients, while they start", f"{rate:.1f} a second")
-        eventually(lambda: nodes.log_streams == JOBS and count_jobs(console, "running") == JOBS, timeout=1800)
-        figure("First submission to all running", f"{time.perf_counter() - started:.0f} s")
-
-        with signed_in_page(console) as page, turnover(console, nodes, job_ids[SAMPLES:]):
-            seconds = [change_to_browser(console, nodes, page, job_id) for job_id in job_ids[:SAMPLES]]
+        job_ids = add_running_jobs(console, clusters := [in_a, in_b], JOBS)
+        with signed_in_page(console) as page, turnover(console, clusters, job_ids[SAMPLES:]):
+            seconds = [change_to_browser(console, clusters, page, job_id) for job_id in job_ids[:SAMPLES]]
         memory = peak_megabytes(console.part("watcher").pid)
-    return all(
-        [
+        results = [
             figure(
                 "Pod change to browser, p95", delays(seconds), f"{TARGET_MS} ms", p95(seconds) < TARGET_MS
             ),
             figure("The watcher's peak memory", f"{memory:.0f} MB", f"{TARGET_MB} MB", memory < TARGET_MB),
         ]
-    )
+    return all(results)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ the console's sampler with made-up counters.
 import asyncio
 import base64
 import json
+import math
+import resource
 import ssl
 import threading
 import time
@@ -21,6 +23,7 @@ from typing import Any, Self
 
 import aiohttp
 import orjson
+import uvloop
 from aiohttp import web
 
 from jobs.usage.samples import INTERVAL_SECONDS
@@ -32,6 +35,7 @@ from tests.harness.waiting import eventually
 MARK = "trainshed.example/simulated"
 ALLOCATABLE = {"cpu": "128", "memory": "1024Gi", "pods": "110", "nvidia.com/gpu": "8"}
 LINE_SECONDS = 10
+CREATING_AT_ONCE = 4
 READING = """\
 \1index, uuid, utilization.gpu [%], memory.used [MiB], memory.total [MiB], power.draw [W], power.limit [W]
 0, GPU-5f1c2d3e, 97, 61000, 81559, 631.95, 700.00
@@ -45,21 +49,27 @@ def _stamp(seconds: float | None = None, pattern: str = "%Y-%m-%dT%H:%M:%SZ") ->
     return datetime.fromtimestamp(seconds or time.time(), UTC).strftime(pattern)
 
 
+def line_of(step: int) -> str:
+    return f"step {step} loss {1 / step:.4f}\n" if step else "[trainshed] It is starting.\n"
+
+
 class SimulatedNodes:
     def __init__(self, cluster: Cluster, how_many: int) -> None:
         self.cluster = cluster
         self.names = [f"{cluster.namespace}-{number:04}" for number in range(how_many)]
         self.running: dict[str, dict] = {}  # The container's status, by pod name.
-        self.log_streams = self.usage_streams = 0
+        self.log_streams = self.usage_streams = self.logs_opened = 0
         self.answers_sampler = True
         self._pods = f"/api/v1/namespaces/{cluster.namespace}/pods"
         self._started: dict[str, float] = {}
         self._ended: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._addresses = (str(IPv4Address("10.250.0.1") + number) for number in count())
         self._tasks: set[asyncio.Task] = set()
-        self._loop = asyncio.new_event_loop()
+        self._loop = uvloop.new_event_loop()
 
     def __enter__(self) -> Self:
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         self._call(self._start())
         return self
@@ -79,6 +89,24 @@ class SimulatedNodes:
 
     def end(self, pod: str, exit_code: int = 0) -> None:
         self._call(self._end(pod, exit_code))
+
+    def create(self, pods: list[dict]) -> list[str]:
+        """Create pods, and return their UIDs."""
+        uids = [""] * len(pods)
+
+        async def create_some(start: int) -> None:
+            for index in range(start, len(pods), CREATING_AT_ONCE):
+                async with self._api.post(self._pods, json=pods[index], raise_for_status=True) as reply:
+                    uids[index] = orjson.loads(await reply.read())["metadata"]["uid"]
+
+        async def create_all() -> None:
+            await asyncio.gather(*map(create_some, range(CREATING_AT_ONCE)))
+
+        self._call(create_all())
+        return uids
+
+    def lines_printed(self, pod: str) -> int:
+        return int((time.time() - self._started[pod]) / LINE_SECONDS) + 1
 
     def _call(self, work: Coroutine) -> None:
         asyncio.run_coroutine_threadsafe(work, self._loop).result()
@@ -195,16 +223,18 @@ class SimulatedNodes:
     async def _log(self, request: web.Request) -> web.StreamResponse:
         pod, response = request.match_info["pod"], web.StreamResponse()
         await response.prepare(request)
-        self.log_streams += 1
+        self.log_streams, self.logs_opened = self.log_streams + 1, self.logs_opened + 1
+        since = datetime.fromisoformat(request.query.get("sinceTime", "1970-01-01T00:00:00Z")).timestamp()
         try:
-            for step in count():
+            for step in count(max(0, math.ceil((since - self._started[pod]) / LINE_SECONDS))):
                 due = self._started[pod] + step * LINE_SECONDS
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._ended[pod].wait(), due - time.time())
+                    async with asyncio.timeout(due - time.time()):
+                        await self._ended[pod].wait()
                 if due > time.time() and self._ended[pod].is_set():
                     break
                 stamp = _stamp(due, "%Y-%m-%dT%H:%M:%S.%f000Z")
-                await response.write(f"{stamp} step {step} loss {1 / (step + 1):.4f}\n".encode())
+                await response.write(f"{stamp} {line_of(step)}".encode())
         except ConnectionError:
             pass  # The console has stopped.
         finally:

@@ -14,8 +14,9 @@ from django.conf import settings
 
 from benchmarks.consoles import count_jobs, running_console, submit_many
 from benchmarks.idle import cpu_seconds
-from benchmarks.many_jobs import SPEC, peak_megabytes
+from benchmarks.many_jobs import peak_megabytes
 from benchmarks.report import figure, spread
+from benchmarks.running_jobs import spec_for
 from benchmarks.simulated_nodes import SimulatedNodes
 from jobs.usage.samples import INTERVAL_SECONDS, Accelerator, Sample
 from jobs.usage.store import Series
@@ -80,8 +81,8 @@ def cost(console: Console) -> tuple[float, float]:
 def in_the_console(console: Console, cluster: Cluster) -> list[bool]:
     with SimulatedNodes(cluster, JOBS // 8 + 2) as nodes:
         nodes.answers_sampler = False
-        nodes.offer_to(console, "simulated")
-        job_ids, _rate = submit_many(console, SPEC, JOBS)
+        nodes.offer_to(console, cluster.namespace)
+        job_ids, _rate = submit_many(console, [spec_for(nodes)], JOBS)
         eventually(
             lambda: nodes.log_streams == JOBS and count_jobs(console, "running") == JOBS,
             timeout=1800,

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import F, QuerySet
 
-from accounts.access import is_site_admin, workspaces_for
+from accounts.access import is_site_admin, role_in, workspaces_for
 from accounts.models import User, Workspace
 from pools.models import Federation, Grant, Pool, Storage
 from pools.models.pool import DriverName
@@ -14,17 +14,19 @@ Anyone = User | AnonymousUser
 
 def visible_pools(user: Anyone) -> QuerySet[Pool]:
     """Return every pool for a site admin; for others, the clusters granted to one of their workspaces."""
+    pools = _usable_by(user)
+    return pools if is_site_admin(user) else pools.filter(pk__in=visible_grants(user).values("pool"))
+
+
+def _usable_by(user: Anyone) -> QuerySet[Pool]:
     pools = Pool.objects.select_related("profile")
-    if not (settings.LOCAL_POOL and is_site_admin(user)):
-        pools = pools.exclude(driver=DriverName.LOCAL)
-    if is_site_admin(user):
-        return pools
-    return pools.filter(pk__in=visible_grants(user).values("pool"))
+    return pools if settings.LOCAL_POOL and is_site_admin(user) else pools.exclude(driver=DriverName.LOCAL)
 
 
 def pools_for(user: Anyone, workspace: Workspace) -> QuerySet[Pool]:
     """Return the pools that the user's jobs in `workspace` may name, closed ones included."""
-    return visible_pools(user).filter(pk__in=visible_grants(user).filter(workspace=workspace).values("pool"))
+    granted = _usable_by(user).filter(grants__workspace=workspace)
+    return granted if role_in(user, workspace) else granted.none()
 
 
 def visible_grants(user: Anyone) -> QuerySet[Grant]:

@@ -5,6 +5,8 @@ database, has the same installation ID but lacks the newer token.
 """
 
 import secrets
+import threading
+from dataclasses import dataclass, field
 from http import HTTPStatus
 
 from core.languages import gettext as _
@@ -46,8 +48,37 @@ def verify(cluster: KubeClient) -> dict | None:
     return current
 
 
+@dataclass
+class _Rotations:
+    """Of one namespace's token, by this process."""
+
+    turn: threading.Lock = field(default_factory=threading.Lock)
+    begun: int = 0
+    last_done: int = 0  # Its number among those begun.
+
+
+_rotations: dict[tuple[int, str], _Rotations] = {}
+
+
 def rotate(cluster: KubeClient, take_over: bool = False) -> None:
-    """Replace the token. Raises `Superseded`, unless it is to take over."""
+    """Replace the token. Raises `Superseded`, unless it is to take over.
+
+    Threads that ask together share one replacement, which begins after all of them have asked.
+    """
+    rotations = _rotations.setdefault((cluster.pool.pk, cluster.namespace), _Rotations())
+    begun_before = rotations.begun
+    if not rotations.turn.acquire(timeout=cluster.timeout):
+        raise Unreachable(_("No answer came in time."))
+    try:
+        if take_over or rotations.last_done <= begun_before:
+            rotations.begun += 1
+            _replace_token(cluster, take_over)
+            rotations.last_done = rotations.begun
+    finally:
+        rotations.turn.release()
+
+
+def _replace_token(cluster: KubeClient, take_over: bool) -> None:
     for _try in range(TRIES):
         current = _read(cluster) if take_over else verify(cluster)
         # Stored first, so that a crash leaves no token in the cluster that the database lacks.

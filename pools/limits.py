@@ -28,7 +28,7 @@ def default_limits(pool: Pool, nodes: list[PoolNode] | None, namespace: str) -> 
 
 
 def _share_of_node(nodes: list[PoolNode]) -> DefaultLimits:
-    rooms = {node.total - node.system for node in nodes if node.obstacle != "tainted"}
+    rooms = {node.size_when_empty for node in nodes if node.obstacle != "tainted"}
     half_a_node = max((room.memory // 2 for room in rooms if room.memory > 0), default=LEAST.memory)
     least = Size(cpu=LEAST.cpu, memory=min(LEAST.memory, half_a_node) // MIB * MIB)
     with_cards = [room for room in rooms if room.accelerators > 0]

@@ -45,5 +45,7 @@ def lift(user: User, pool: Pool, node: str) -> None:
 
 
 def _announce(cluster_id: int) -> None:
-    Cluster.objects.filter(pk=cluster_id).exclude(nodes_version=None).update(nodes_version=uuid4())
+    Cluster.objects.filter(pk=cluster_id).exclude(nodes_version=None).update(
+        nodes_version=uuid4(), layout_version=uuid4()
+    )
     broadcast_pools(Pool.objects.filter(cluster=cluster_id))

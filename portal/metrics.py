@@ -14,9 +14,9 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from jobs.models import Job, State, WatcherLease, health
-from jobs.models.health import SHARD
 from jobs.models.lease import is_leased
 from jobs.usage.metrics import UsageCollector
+from jobs.watcher.shards import SHARDS
 from pools.models import Allocation, Pool
 
 
@@ -59,7 +59,7 @@ class InstallationCollector(Collector):
             "Whether an ended log could not be moved to the bucket in the last ten minutes.",
             health.holds(health.LOG_BUCKET_FAILS),
         )
-        shards = WatcherLease.objects.filter(is_leased(), name__startswith=SHARD).order_by()
+        shards = WatcherLease.objects.filter(is_leased(), name__in=SHARDS).order_by()
         held_by = dict(shards.values_list("lease_holder").annotate(Count("name")))
         yield _gauge("watcher_shards", "The shards of jobs that a watcher follows.", "watcher", held_by)
 

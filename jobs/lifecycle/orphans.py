@@ -175,7 +175,7 @@ def _remove_objects(cluster: KubeClient) -> None:
 
 def _remove_of_kind(cluster: KubeClient, api_version: str, kind: str) -> None:
     # Objects are listed before attempts are read, so one made in between is never taken for an orphan.
-    found = _ours(cluster, api_version, kind)
+    found = _ours(cluster, api_version, kind, metadata_only=True)
     owners = set(map(_owner, found))
     if not (orphaned := owners and owners - _live_attempts()):
         return
@@ -196,10 +196,9 @@ def _remove_finalizers(cluster: KubeClient, pods: list[dict]) -> int:
     return len(held)
 
 
-def _ours(cluster: KubeClient, api_version: str, kind: str) -> list[dict]:
-    return cluster.list(
-        api_version, kind, f"{labels.INSTALLATION}={installation_id()},{labels.JOB},{labels.ATTEMPT}"
-    )
+def _ours(cluster: KubeClient, api_version: str, kind: str, metadata_only: bool = False) -> list[dict]:
+    selector = f"{labels.INSTALLATION}={installation_id()},{labels.JOB},{labels.ATTEMPT}"
+    return cluster.list(api_version, kind, selector, metadata_only=metadata_only)
 
 
 def _owner(item: dict) -> Owner:

@@ -31,7 +31,7 @@ from jobs.nodes.requests import start_for_attempt
 from pools.signals import broadcast_pools
 
 # Pod events drive a job. This only bounds the harm of one that never arrives.
-BACKSTOP_SECONDS = 900
+BACKSTOP_SECONDS = 3600
 
 
 class Phases:

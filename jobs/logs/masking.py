@@ -6,10 +6,11 @@ import json
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import accumulate
 from urllib.parse import quote, quote_plus, unquote
 
-from ahocorasick_rs import BytesAhoCorasick, Implementation
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 from jobs.logs.plain import ESCAPE
 
@@ -20,7 +21,9 @@ SHORTEST_SECRET = 4
 SHORTEST_PART = 8  # Of an encoded secret, or of one that was cut off.
 _ESCAPE = re.compile(ESCAPE.encode())
 PIECE = 16
-FAST_AFTER_BYTES = 4 * 1024 * 1024  # The faster automaton takes 200 KB, which most logs would not repay.
+PLAIN_SEARCH_BYTES = (
+    64 * 1024
+)  # Over all patterns. An automaton takes 20 KB, which a quiet log does not repay.
 _LONG_WORD = re.compile(r"[\w+/=.~%-]{100,}")
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
 
@@ -30,16 +33,11 @@ class Masker:
 
     def __init__(self, secrets: Iterable[str]) -> None:
         self._patterns = sorted({form for secret in secrets for form in _forms(secret)})
-        self._finder = BytesAhoCorasick(self._patterns, implementation=Implementation.ContiguousNFA)
-        self._searched = 0
         self._longest = max(map(len, self._patterns), default=0)
         self._first_bytes = {pattern[0] for pattern in self._patterns}
 
     def mask(self, data: bytes) -> bytes:
         """Mask whole lines. Return the very same object if they hold no secret."""
-        if self._searched < FAST_AFTER_BYTES <= self._searched + len(data):
-            self._finder = BytesAhoCorasick(self._patterns)
-        self._searched += len(data)
         return _starred(data, self._spans(data))
 
     def mask_cut_off(self, data: bytes) -> bytes:
@@ -84,11 +82,25 @@ class Masker:
                 yield 0, min(len(pattern) - at, len(data))
 
     def _spans(self, data: bytes) -> list[Span]:
-        matches = self._finder.find_matches_as_indexes(data, overlapping=True)
+        matches = self._finder.find_matches_as_indexes(data, overlapping=True) if self._has_any(data) else []
         spans = [(start, stop) for _pattern, start, stop in matches]
         if b"\x1b" in data:
             spans += self._spans_across_colours(data)
         return spans
+
+    def _has_any(self, data: bytes) -> bool:
+        if len(data) * len(self._patterns) <= PLAIN_SEARCH_BYTES:
+            return any(map(data.__contains__, self._patterns))
+        return bool(self._screen.find_matches_as_indexes(data))
+
+    @cached_property
+    def _screen(self) -> BytesAhoCorasick:
+        """It misses matches that overlap, but uses vector instructions and is dozens of times faster."""
+        return BytesAhoCorasick(self._patterns, MatchKind.LeftmostFirst, Implementation.ContiguousNFA)
+
+    @cached_property
+    def _finder(self) -> BytesAhoCorasick:
+        return BytesAhoCorasick(self._patterns, implementation=Implementation.ContiguousNFA)
 
     def _spans_across_colours(self, data: bytes) -> Iterator[Span]:
         """Yield the parts of secrets that colour codes interrupt, which the viewer would show whole."""

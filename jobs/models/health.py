@@ -21,7 +21,6 @@ TERMS = {
     LOG_BUCKET_FAILS: timedelta(minutes=11),  # Until after the next try.
 }
 BEAT_SECONDS = 5
-SHARD = "shard "  # How the name of a `WatcherLease` on some of the jobs begins.
 
 
 class Heartbeat(Leased):

@@ -1,4 +1,5 @@
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
@@ -90,6 +91,8 @@ class Job(Explained, Leased):
             models.Index(fields=["-created_at", "-id"]),
             models.Index(fields=["workspace", "-created_at"]),
             models.Index(fields=["state", "-created_at"]),
+            models.Index(fields=["state", "kind", "-created_at"]),
+            models.Index(fields=["workspace", "state", "kind", "-created_at"]),
             models.Index(fields=["owner", "-created_at"]),
             models.Index(fields=["kind", "-created_at"]),
             models.Index(fields=["finished_at"], condition=models.Q(state="failed"), name="failed_jobs"),
@@ -117,6 +120,10 @@ class Job(Explained, Leased):
 
     def get_absolute_url(self) -> str:
         return reverse("jobs:detail", args=[self.id])
+
+    @property
+    def state_label(self) -> str:
+        return State(self.state).label  # get_state_display would translate every state's.
 
     @property
     def reason(self) -> str:
@@ -172,7 +179,7 @@ class Job(Explained, Leased):
         """The name of its output folder, which is that of the first job to use it."""
         return self.spec.get("continues") or self.pk
 
-    @property
+    @cached_property
     def unit(self) -> str:
         return common_unit(pool.profile.settings for pool in self.pools.all())
 

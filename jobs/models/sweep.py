@@ -66,7 +66,8 @@ class Sweep(models.Model):
             return State.STOPPED
         return State.SUCCEEDED if self.trials.filter(result=State.SUCCEEDED).exists() else State.FAILED
 
-    def get_state_display(self) -> str:
+    @property
+    def state_label(self) -> str:
         return str(self.state.label)
 
     def count_trials(self) -> dict[State, int]:

@@ -13,6 +13,7 @@
 #                              python/       lets the console read Python's stacks, where py-spy cannot
 # $TRAINSHED_EXPORTS           shell text that sets the variables which would disturb this script, such as PATH
 # $TRAINSHED_STATE (written):  exit          the command's exit code, once it has ended
+#                              gate          written by the console: the leader's address, a second before the kubelet has it
 #                              env.sh        to be sourced by whatever joins the command later, such as a shell
 # $TRAINSHED_GATED             read the barrier every so many seconds, then set $TRAINSHED_LEADER_VARIABLES from it
 # $TRAINSHED_SPOOL             on the local pool: the command line that writes the output to the disk
@@ -43,6 +44,7 @@ pause() {
 
 read_barrier() {
   barrier=
+  [ ! -s "$state/gate" ] || read -r barrier <"$state/gate" || barrier=
   [ ! -s "$control/gate" ] || read -r barrier <"$control/gate"
   [ "$barrier" = halt ] || [ ! -f "$control/addresses.sh" ] || [ -s "$control/addresses.sh" ] || barrier=
 }

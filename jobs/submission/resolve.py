@@ -42,7 +42,7 @@ def resolve(
 
 def snapshot_with_nodes(pool: Pool, workspace: Workspace) -> PoolSnapshot:
     """Return the pool's snapshot, with the settings that follow from its nodes."""
-    snapshot, nodes = pool.snapshot(workspace), capacity.nodes(pool)
+    snapshot, nodes = pool.snapshot(workspace), capacity.layout(pool)
     from_nodes = {
         "limits": default_limits(pool, nodes, snapshot.namespace),
         "may_drop_output": may_drop_output(nodes),

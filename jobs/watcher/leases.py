@@ -9,24 +9,18 @@ import time
 from collections.abc import Iterable
 from datetime import timedelta
 from math import ceil, inf
-from zlib import crc32
 
 from django.db import connection
 from django.db.models import ExpressionWrapper, Q
 from django.db.models.fields import BooleanField
 
 from jobs.models import WatcherLease, health
-from jobs.models.health import SHARD
 from jobs.models.lease import Lease, is_leased
+from jobs.watcher.shards import SHARDS, shard_of
 
-SHARDS = tuple(f"{SHARD}{number}" for number in range(64))
 TIMERS, MEMBER = "timers", "watcher "
 TERM = timedelta(seconds=3)
 RENEW_SECONDS = 1
-
-
-def shard_of(job_id: str) -> str:
-    return SHARDS[crc32(job_id.encode()) % len(SHARDS)]
 
 
 def wait_for_first_release() -> None:

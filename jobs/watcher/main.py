@@ -23,11 +23,12 @@ from jobs.watcher.catching_up import CatchUp
 from jobs.watcher.collector import Collector
 from jobs.watcher.debouncer import Debouncer
 from jobs.watcher.events import EventWatch
-from jobs.watcher.leases import RENEW_SECONDS, SHARDS, TIMERS, Leases, wait_for_first_release
+from jobs.watcher.leases import RENEW_SECONDS, TIMERS, Leases, wait_for_first_release
 from jobs.watcher.loops import DatabaseThread, in_database, repeat
 from jobs.watcher.pods import PodWatch
 from jobs.watcher.sampler import Sampler
 from jobs.watcher.scalars import ScalarWatch
+from jobs.watcher.shards import SHARDS
 from pools.installation import installation_id
 from pools.models import Pool
 from pools.monitor import monitor, monitor_namespace

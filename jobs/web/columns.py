@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 from django.db.models import F, FilteredRelation, Q, QuerySet
 
 from jobs.logs.curves.figures import Family, chart_order, family_of
-from jobs.models import Job
+from jobs.models import Job, Metric, Parameter
 from jobs.models.tracking import LONGEST_NAME, NamedValue
 
 PARAMETERS, METRICS = "parameters", "metrics"
@@ -36,8 +37,16 @@ class Column:
         is_column = relation.lower() in (PARAMETERS, METRICS) and 0 < len(name) <= LONGEST_NAME
         return cls(relation.lower(), name) if is_column and name.isprintable() else None
 
-    def value_of(self, job: Job) -> NamedValue | None:
-        return next((each for each in getattr(job, self.relation).all() if each.name == self.name), None)
+
+Values = dict[Column, NamedValue]  # One job's.
+
+
+def values_of(jobs: Sequence[Job]) -> list[Values]:
+    found: dict[str, Values] = {job.pk: {} for job in jobs}
+    for relation, model in ((PARAMETERS, Parameter), (METRICS, Metric)):
+        for each in model.objects.filter(job__in=list(found)):
+            found[each.job_id][Column(relation, each.name)] = each
+    return list(found.values())
 
 
 def in_order(jobs: QuerySet[Job], column: Column, descending: bool) -> QuerySet[Job]:
@@ -48,25 +57,24 @@ def in_order(jobs: QuerySet[Job], column: Column, descending: bool) -> QuerySet[
     return jobs.alias(sorted_by=joined).order_by(*order, "-created_at", "-id")
 
 
-def columns_of(jobs: Sequence[Job]) -> list[Column]:
+def columns_of(jobs: Sequence[Values]) -> list[Column]:
     """Return every column in which one of the jobs has a value."""
-    parameters = {each.name for job in jobs for each in job.parameters.all()}
-    metrics = {each.name for job in jobs for each in job.metrics.all()}
+    parameters = {column.name for column in chain(*jobs) if column.relation == PARAMETERS}
+    metrics = {column.name for column in chain(*jobs) if column.relation == METRICS}
     return [
         *(Column(PARAMETERS, name) for name in sorted(parameters)),
         *(Column(METRICS, name) for name in sorted(metrics, key=chart_order)),
     ]
 
 
-def usual_columns(jobs: Sequence[Job]) -> list[Column]:
+def usual_columns(jobs: Sequence[Values]) -> list[Column]:
     """Return the parameters that vary most among the jobs, and their commonest losses and accuracies."""
-    values = Counter(
-        name for name, _text in {(each.name, each.text) for job in jobs for each in job.parameters.all()}
-    )
+    texts = {(column, each.text) for job in jobs for column, each in job.items()}
+    values = Counter(column.name for column, _text in texts if column.relation == PARAMETERS)
     varying = sorted((name for name in values if values[name] > 1), key=lambda name: (-values[name], name))
     if not varying:
         return []
-    counts = Counter(each.name for job in jobs for each in job.metrics.all())
+    counts = Counter(column.name for column in chain(*jobs) if column.relation == METRICS)
     results = (name for name in counts if family_of(name.lower()) <= Family.ACCURACY)
     commonest = sorted(results, key=lambda name: (-counts[name], chart_order(name)))
     return [

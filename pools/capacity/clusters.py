@@ -4,7 +4,7 @@ from uuid import uuid4
 
 from django.db import transaction
 
-from pools.capacity.node_cache import NodeRow
+from pools.capacity.node_cache import USE, NodeRow
 from pools.models import Cluster, Node, Pool
 
 
@@ -44,5 +44,11 @@ def store_nodes(cluster_id: int, nodes: list[NodeRow] | None) -> bool:
             update_fields=changed[0].keys() - {"uid"},
         )
     cluster.nodes_version = None if nodes is None else uuid4()
-    cluster.save(update_fields=["nodes_version"])
+    if gone or any(_layout_of(row) != _layout_of(stored.get(row["uid"], {})) for row in changed):
+        cluster.layout_version = uuid4()
+    cluster.save(update_fields=["nodes_version", "layout_version"])
     return True
+
+
+def _layout_of(row: NodeRow) -> NodeRow:
+    return {name: value for name, value in row.items() if name not in ("id", "cluster_id", *USE)}

@@ -1,6 +1,7 @@
 """A node as one pool sees it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from pools.capacity import amounts
@@ -45,6 +46,15 @@ class PoolNode:
     def unrequested(self) -> Amounts:
         requested = amounts.total([self.foreign_requests, *(holder.requests for holder in self.ours)])
         return amounts.less(self.allocatable, requested)
+
+    @cached_property
+    def when_empty(self) -> Amounts:
+        """What jobs can ever have of it."""
+        return amounts.less(self.allocatable, self.system_requests) | {PODS: UNLIMITED}
+
+    @cached_property
+    def size_when_empty(self) -> Size:
+        return self.total - self.system
 
     @property
     def total(self) -> Size:

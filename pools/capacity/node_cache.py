@@ -12,6 +12,7 @@ from pools.capacity.node import OurPod
 UNFINISHED_PODS = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 SYSTEM_OWNERS = {"DaemonSet", "Node"}
 NodeRow = dict[str, Any]
+USE: NodeRow = {"ours": [], "foreign_requests": {}}  # What changes with each pod, as on an idle node.
 
 
 @dataclass(frozen=True, slots=True)

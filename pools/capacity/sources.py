@@ -6,12 +6,13 @@ from typing import Any
 
 from pools.capacity import amounts, machine
 from pools.capacity.node import UNLIMITED, OurPod, PoolNode
+from pools.capacity.node_cache import USE
 from pools.models import Node, Pool, Quarantine
 from pools.sizes import Size
 from pools.tolerations import first_untolerated
 
-# Every submission reads its pool's nodes. By pool: what they were worked out from, and the nodes.
-_selected: dict[int, tuple[object, list[PoolNode]]] = {}
+# By pool, and whether with their use: what the nodes were worked out from, and the nodes.
+_selected: dict[tuple[int, bool], tuple[object, list[PoolNode]]] = {}
 
 
 def nodes(pool: Pool) -> list[PoolNode] | None:
@@ -22,19 +23,28 @@ def nodes(pool: Pool) -> list[PoolNode] | None:
     return nodes_of([pool])[pool.pk]
 
 
-def nodes_of(pools: Sequence[Pool]) -> dict[int, list[PoolNode] | None]:
+def layout(pool: Pool) -> list[PoolNode] | None:
+    """Return `nodes` without their use. They are seldom read again, so each submission can ask for them."""
+    return nodes_of([pool], with_use=False)[pool.pk]
+
+
+def nodes_of(pools: Sequence[Pool], with_use: bool = True) -> dict[int, list[PoolNode] | None]:
     """Return `nodes` for several pools, by their ids."""
     known = Pool.objects.filter(pk__in=[pool.pk for pool in pools], cluster__nodes_version__isnull=False)
-    versions = {row[0]: row[1:] for row in known.values_list("pk", "cluster", "cluster__nodes_version")}
+    version = "cluster__nodes_version" if with_use else "cluster__layout_version"
+    versions = {row[0]: row[1:] for row in known.order_by().values_list("pk", "cluster", version)}
     inputs = {pool: _inputs(pool, versions[pool.pk]) for pool in pools if pool.pk in versions}
-    if stale := [pool for pool in inputs if _selected.get(pool.pk, (None,))[0] != inputs[pool]]:
-        rows = list(Node.objects.filter(cluster__in={versions[pool.pk][0] for pool in stale}).values())
+    if stale := [pool for pool in inputs if _selected.get((pool.pk, with_use), (None,))[0] != inputs[pool]]:
+        stored = Node.objects.filter(cluster__in={versions[pool.pk][0] for pool in stale}).values()
+        rows = [row if with_use else row | USE for row in stored]
         quarantines = list(Quarantine.objects.exclude(since=None).values_list("cluster", "node"))
         for pool in stale:
             names = [name for cluster, name in quarantines if cluster == versions[pool.pk][0]]
             own = (row for row in rows if row["cluster_id"] == versions[pool.pk][0])
-            _selected[pool.pk] = inputs[pool], _with_quarantines(select(pool, own), names)
-    return {pool.pk: _nodes(pool, _selected[pool.pk][1] if pool in inputs else None) for pool in pools}
+            _selected[pool.pk, with_use] = inputs[pool], _with_quarantines(select(pool, own), names)
+    return {
+        pool.pk: _nodes(pool, _selected[pool.pk, with_use][1] if pool in inputs else None) for pool in pools
+    }
 
 
 def select(pool: Pool, rows: Iterable[Mapping[str, Any]]) -> list[PoolNode]:

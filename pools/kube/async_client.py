@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 WATCH_SECONDS = 20
+OPENING_AT_ONCE, TURN_SECONDS = 32, 1
 HEARTBEAT_SECONDS = 30
 MAX_OUTPUT_BYTES = 2 * 1024 * 1024
 FRAME_BYTES = 32 * 1024
@@ -42,6 +43,7 @@ class AsyncKubeClient:
         self._credentials = Credentials.of(pool)
         self._transport: Transport | None = None
         self._host = pool.server
+        self._turns = asyncio.Semaphore(OPENING_AT_ONCE)
 
     async def __aenter__(self) -> Self:
         return self
@@ -226,9 +228,26 @@ class AsyncKubeClient:
 
     async def _send(self, path: str, silence: float | None, timeout: float) -> aiohttp.ClientResponse:
         limits = aiohttp.ClientTimeout(total=None, sock_connect=self.timeout, sock_read=silence)
-        async with asyncio.timeout(timeout):
+        async with self._turn(), asyncio.timeout(timeout):
             transport, sent = await self._prepare()
             return (await transport.request("GET", self._host + path, sent, _request_timeout=limits)).response
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """Open few connections at a time. Thousands of handshakes at once would all time out together.
+
+        A turn is short, so that requests to a node that does not answer hold up no others.
+        """
+        await self._turns.acquire()
+        loop = asyncio.get_running_loop()
+        over = loop.create_future()
+        over.add_done_callback(lambda _over: self._turns.release())
+        timer = loop.call_later(TURN_SECONDS, over.cancel)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            over.cancel()
 
     @asynccontextmanager
     async def _patient_websocket(

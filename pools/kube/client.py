@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pools.models import Pool
 
 JSON = "application/json"
+METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 
 
 class KubeClient:
@@ -43,12 +44,13 @@ class KubeClient:
         fields: Selector = None,
         *,
         all_namespaces: bool = False,
+        metadata_only: bool = False,
     ) -> builtins.list[dict]:
         path = paths.resource(api_version, kind, None if all_namespaces else self.namespace)
-        pager = Pager(path, paths.selectors(labels, fields))
+        pager = Pager(path, paths.selectors(labels, fields), _only_metadata if metadata_only else None)
         while pager.path:
             try:
-                pager.add(self.request("GET", pager.path))
+                pager.add(self.request("GET", pager.path, None, METADATA if metadata_only else JSON))
             except errors.Refused as refusal:
                 pager.recover(refusal)
         return pager.items
@@ -116,7 +118,8 @@ class KubeClient:
             response = session.client.request(
                 method,
                 session.host + path,
-                headers=session.headers | {"Content-Type": content_type},
+                headers=session.headers
+                | {"Accept" if content_type == METADATA else "Content-Type": content_type},
                 body=body,
                 _request_timeout=self.timeout,
             )
@@ -136,6 +139,11 @@ class KubeClient:
             if refusal.status == 404:
                 return None
             raise
+
+
+def _only_metadata(item: dict) -> dict:
+    item["metadata"].pop("managedFields", None)
+    return {"metadata": item["metadata"]}
 
 
 def _delete_options(grace_seconds: int | None) -> dict:

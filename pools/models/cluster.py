@@ -8,6 +8,7 @@ class Cluster(models.Model):
 
     identity = models.CharField(max_length=64, unique=True)  # See pools.connection.identify.
     nodes_version = models.UUIDField(null=True)  # New at each change. None while the nodes are unknown.
+    layout_version = models.UUIDField(null=True)  # New at each change but for jobs' pods that come and go.
 
     def __str__(self) -> str:
         return self.identity

@@ -21,10 +21,14 @@ def load_django() -> None:
 
 
 def load_for_serving(*modules: str) -> None:
-    """Load Django, and tune Python for a process that lives long and must answer quickly."""
     load_django()
     for module in modules:
         import_module(module)
+    tune_for_serving()
+
+
+def tune_for_serving() -> None:
+    """Tune Python for a process that lives long and must answer quickly."""
     # A collection stops every thread: spare it what never goes, and start fewer.
     gc.freeze()
     gc.set_threshold(10_000)

@@ -20,7 +20,7 @@ def test_a_backup_restored_elsewhere_under_a_new_key_keeps_logs_tokens_and_secre
     assert old.final_logs(before).strip() == "9"
     old.stop()
 
-    with closing(Console(tmp_path)) as new:
+    with closing(Console(tmp_path, migrated=False)) as new:
         shutil.copytree(old.data_dir, new.data_dir, symlinks=True)
         if database := old.env["DATABASE_URL"]:
             dump = subprocess.check_output(["pg_dump", "--format=custom", database])

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from jobs.watcher.leases import shard_of
+from jobs.watcher.shards import shard_of
 from lab import images
 from lab.build import console_step
 from lab.layout import NODES, A

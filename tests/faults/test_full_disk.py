@@ -45,7 +45,7 @@ def on_a_small_disk(console, size):
 @pytest.fixture
 def console(cluster_a, tmp_path, postgres):
     variables = {"DATABASE_URL": postgres.url, "TRAINSHED_METRICS_TOKEN": "token"}
-    with on_a_small_disk(Console(tmp_path, variables), "16m") as console:
+    with on_a_small_disk(Console(tmp_path, variables, migrated=False), "16m") as console:
         yield console
 
 
@@ -113,7 +113,7 @@ def test_a_full_disk_fails_no_job_and_loses_no_line_unmarked(console, pool, clus
 
 @pytest.mark.slow
 def test_a_sqlite_console_works_on_while_a_job_prints_more_than_its_disk_holds(tmp_path):
-    with on_a_small_disk(Console(tmp_path, {"DATABASE_URL": ""}), "300m") as console:
+    with on_a_small_disk(Console(tmp_path, {"DATABASE_URL": ""}, migrated=False), "300m") as console:
         command = (
             f"for n in $(seq 50); do yes {'x' * 999} | head -n 10000; sleep 0.3; done; sleep 5; echo end"
         )

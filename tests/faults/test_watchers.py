@@ -10,7 +10,7 @@ import httpx
 import pytest
 from websockets.sync.client import connect
 
-from jobs.watcher.leases import SHARDS, shard_of
+from jobs.watcher.shards import SHARDS, shard_of
 from tests.harness.console import Console
 from tests.harness.waiting import eventually
 

@@ -26,7 +26,7 @@ def installed(tmp_path_factory):
     (home / "jobs").mkdir(parents=True)
     (home / "jobs/__init__.py").write_text("raise SystemExit('the wrong jobs')")
     program = [sys.executable, "-P", "-m", "portal"]
-    with closing(Console(home, {"PYTHONPATH": str(folder / "site")}, program)) as console:
+    with closing(Console(home, {"PYTHONPATH": str(folder / "site")}, program, migrated=False)) as console:
         console.site = folder / "site"
         console.assets = folder / "site/portal/assets"
         yield console.start()

@@ -1,5 +1,7 @@
 """Runs the console's own scripts in an attempt's pods."""
 
+from contextlib import suppress
+
 from jobs.lifecycle.drivers import py_spy
 from jobs.planning import KINDS, Plan
 from jobs.planning.render.files import as_instance
@@ -8,7 +10,7 @@ from jobs.planning.render.storage import all_mounts, output_dir
 from jobs.runtime import script
 from pools.kube import ClusterError, KubeClient, Refused
 
-STACKS_SECONDS = 45
+STACKS_SECONDS, BARRIER_SECONDS = 45, 1
 PY_SPY = f"{STATE_DIR}/py-spy"
 DELIVER = 'head -c "$1" | gzip -d >"$0.$$" && chmod 755 "$0.$$" && mv "$0.$$" "$0" || rm -f "$0.$$"'
 
@@ -22,6 +24,13 @@ def check_progress(cluster: KubeClient, plan: Plan, pool: str, pod: str) -> str 
         return None if error.may_pass else ""
     except ClusterError:
         return None
+
+
+def pass_barrier(cluster: KubeClient, plan: Plan, address: str, pod: str) -> None:
+    """Tell a pod what its annotation says. If this fails, its kubelet does so a second later."""
+    argv = ["/bin/sh", "-c", 'echo "$1" >"$0"', f"{STATE_DIR}/gate", address]
+    with suppress(ClusterError):
+        cluster.run(pod, container(plan), argv, timeout=BARRIER_SECONDS)
 
 
 def take_stacks(

@@ -145,7 +145,11 @@ class KubernetesDriver(Driver):
     def set_barrier(self, value: str) -> None:
         """Annotate the instances' pods, but none that an operator has brought back in an instance's place."""
         uids = {each.uid for each in self.known if each.started_at or value == labels.HALT}
-        self._annotate(labels.BARRIER, value, lambda pod: pod["metadata"]["uid"] in uids)
+        told = self._annotate(labels.BARRIER, value, lambda pod: pod["metadata"]["uid"] in uids)
+        # Addresses and a rank table come by way of the kubelet, and the command must not be ahead of them.
+        is_all = not (value == labels.HALT or self.plan.needs_addresses or self.plan.has_rank_table)
+        if is_all and self._has_few_pods:
+            parallel_map(partial(execs.pass_barrier, self.cluster, self.plan, value), told)
 
     def check_progress(self, names: set[str]) -> dict[str, str | None]:
         asked = sorted(names & self.pods.keys())
@@ -301,9 +305,12 @@ class KubernetesDriver(Driver):
             ):
                 yield pod
 
-    def _annotate(self, name: str, value: str, wanted: Callable[[dict], bool]) -> None:
+    def _annotate(self, name: str, value: str, wanted: Callable[[dict], bool]) -> list[str]:
+        """Return the names of the pods that lacked it."""
         pods = (pod for pod in self._live_pods() if pod["metadata"].get("annotations", {}).get(name) != value)
-        self._patch(filter(wanted, pods), {"metadata": {"annotations": {name: value}}})
+        lacking = list(filter(wanted, pods))
+        self._patch(lacking, {"metadata": {"annotations": {name: value}}})
+        return [pod["metadata"]["name"] for pod in lacking]
 
     def _patch(self, pods: Iterable[dict], changes: dict) -> None:
         def patch(pod: dict) -> None:

@@ -95,6 +95,7 @@ class Tracker:
         self.lock = threading.Lock()
         self.state = TrackerState()
         self.checkpoints: list[TrackerState] = []  # From these, a part of the log can be read again.
+        self._is_writer = False  # Then the file has nothing newer.
         self._load()
 
     @property
@@ -104,11 +105,12 @@ class Tracker:
     def save(self) -> None:
         data = {"keys": sorted(self.finder.keys), "state": self.state, "checkpoints": self.checkpoints}
         save_json(self.directory / FILE_NAME, data)
+        self._is_writer = True
 
     def catch_up(self, seconds: float = float("inf")) -> bool:
         """Read on for at most so long, and return whether the log's end was reached."""
         log, deadline = Log(self.directory), time.monotonic() + seconds
-        if log.end - self.cursor > STEP_LINES:
+        if log.end - self.cursor > STEP_LINES and not self._is_writer:
             self._load()
         while self.cursor < log.end and time.monotonic() < deadline:
             self._step(log, min(self.cursor + STEP_LINES, log.end))

@@ -5,6 +5,7 @@ one fixed-width entry per line: where it ends in `text`, its time, its source an
 """
 
 import os
+import struct
 from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -142,8 +143,8 @@ def _columns(
     """Return what lines add to each column, if their text starts at `offset`."""
     return {
         "text": text,
-        "ends": array("I", list(accumulate(lengths, initial=offset)))[1:].tobytes(),
-        "times": array("q", times).tobytes(),
+        "ends": struct.pack(f"={len(lengths) + 1}I", *accumulate(lengths, initial=offset))[4:],
+        "times": struct.pack(f"={len(times)}q", *times),
         "kinds": kinds,
         "ranks": ranks.encode(RANKS_ENCODING),
     }

@@ -103,7 +103,7 @@ def plain_variables(plan: Plan, instance: InstancePlan) -> Variables:
         variables["TRAINSHED_RETAIN_SECONDS"] = str(seconds + RETENTION_MARGIN_SECONDS)
     if plan.has_barrier and not plan.standalone:
         # Each look forks a `sleep`, on nodes that are busy starting the job's other instances.
-        variables[GATED] = "0.2" if len(plan.instances) <= FEW_INSTANCES else "2"
+        variables[GATED] = "0.1" if len(plan.instances) <= FEW_INSTANCES else "2"
         if from_barrier:
             variables["TRAINSHED_LEADER_VARIABLES"] = " ".join(from_barrier)
     for name in from_barrier:

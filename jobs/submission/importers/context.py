@@ -57,7 +57,7 @@ def choose_pool(user: User, text: str, pool: str, workspace: str, notes: Notes) 
 
 
 def cards_of_a_node(pool: Pool) -> int:
-    counts = [node.total.accelerators for node in capacity.nodes(pool) or () if node.obstacle != "tainted"]
+    counts = [node.total.accelerators for node in capacity.layout(pool) or () if node.obstacle != "tainted"]
     if known := list(filter(None, counts)):
         return max(statistics.multimode(known))
     return max(pool.flavors.values_list("accelerators", flat=True), default=0)

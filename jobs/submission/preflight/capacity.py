@@ -12,10 +12,9 @@ from jobs.planning import Finding, Plan, error, warning
 from jobs.planning.demands import plan_to_demand, smallest
 from jobs.submission.preflight.rules import size_field
 from pools import capacity
-from pools.capacity import PoolNode, amounts
+from pools.capacity import PoolNode
 from pools.capacity.amounts import CPU, MEMORY, PODS, STORAGE
 from pools.capacity.demand import Demand
-from pools.capacity.node import UNLIMITED
 from pools.capacity.packing import FreeResources, fits, pack
 from pools.models import Grant, Pool
 from pools.quota import Charge, Quota
@@ -30,7 +29,7 @@ RESOURCE_FIELDS = {
 
 def check_capacity(plan: Plan, workspace: Workspace, pool: Pool) -> Iterator[Finding]:
     task, demand = plan.spec.task_in(pool.name), plan_to_demand(smallest(plan), pool.name)
-    nodes = capacity.nodes(pool)
+    nodes = capacity.layout(pool)
     yield from _check_quotas(plan, pool, pool.grants.get(workspace=workspace), demand, nodes is not None)
     count_field = "min_instances" if plan.spec.min_instances else plan.spec.field_of(task, "instances")
     if plan.spec.min_instances and (nodes is None or pool.queue_system):
@@ -60,14 +59,8 @@ def empty_nodes(nodes: Iterable[PoolNode]) -> list[FreeResources]:
     """Return the room that jobs can ever have, for each CPU architecture."""
     # A node that is down or closed may come back; one with a taint that the pool lacks is not the pool's.
     own = [node for node in nodes if node.obstacle != "tainted"]
-    return [
-        {
-            node.uid: amounts.less(node.allocatable, node.system_requests) | {amounts.PODS: UNLIMITED}
-            for node in own
-            if node.arch == arch
-        }
-        for arch in sorted({node.arch for node in own})
-    ]
+    architectures = sorted({node.arch for node in own})
+    return [{node.uid: node.when_empty for node in own if node.arch == arch} for arch in architectures]
 
 
 def _check_quotas(

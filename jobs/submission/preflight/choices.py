@@ -185,7 +185,7 @@ def _most_in(way: PreparedJob) -> int:
 def _most_when_split(ways: Sequence[PreparedJob]) -> int:
     seen = [way for way in ways if sees_room(way.pools[0])]
     # Pools on one cluster may share nodes, which then count once.
-    nodes = (node for way in seen for node in capacity.nodes(way.pools[0]) or ())
+    nodes = (node for way in seen for node in capacity.layout(way.pools[0]) or ())
     room = {uid: each for of_arch in empty_nodes(nodes) for uid, each in of_arch.items()}
     demand = plan_to_demand(ways[0].plan, ways[0].pools[0].name)
     counts = range(1, ways[0].spec.tasks[0].instances + 1)

@@ -30,11 +30,11 @@ class Place(NamedTuple):
 
     @property
     def architectures(self) -> set[str]:
-        return {node.arch for node in capacity.nodes(self.pool) or () if node.arch}
+        return {node.arch for node in capacity.layout(self.pool) or () if node.arch}
 
 
 def sees_room(pool: Pool) -> bool:
-    return not pool.queue_system and capacity.nodes(pool) is not None
+    return not pool.queue_system and capacity.layout(pool) is not None
 
 
 def check_differences(spec: JobSpec, ways: Sequence[PreparedJob]) -> Iterator[Finding]:

@@ -1,10 +1,13 @@
 """The kubelet's format, `TIME TEXT` on every line, and how to skip what a new connection repeats."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from io import BytesIO
 from itertools import compress
+
+import orjson
 
 from jobs.logs.store import LogCheckpoint
 from jobs.watcher.collector.splitter import MAX_LINE_BYTES
@@ -12,6 +15,7 @@ from jobs.watcher.collector.splitter import MAX_LINE_BYTES
 Fragments = tuple[list[bytes], list[int]]  # Texts, and their times.
 
 SECOND = 10**9
+MANY_ROWS = 8
 # The runtime passes a line on only at a newline, so the wrapper ends a progress bar's frame with this.
 SOFT_BREAK = b"\x1f\n"
 # That, and the filler with which the wrapper pushes its last output through: whole, torn, or run into a line.
@@ -71,10 +75,8 @@ class StreamDecoder:
     def _split_stamps(self, rows: list[bytes]) -> Fragments:
         # The usual form is read without a regular expression.
         if rows and rows[0][29:31] == b"Z " == rows[-1][29:31]:
-            try:
-                return [row[31:] for row in rows], [_whole_second(row[:19]) + int(row[20:29]) for row in rows]
-            except ValueError:
-                pass
+            with suppress(ValueError):
+                return [row[31:] for row in rows], _times(rows)
         texts, times = [], []
         for row in rows:
             if stamp := _STAMP.match(row):
@@ -100,6 +102,17 @@ class StreamDecoder:
                 self._undecided[0].append(text)
                 self._undecided[1].append(time)
         return [], []
+
+
+def _times(rows: list[bytes]) -> list[int]:
+    """Read stamps with nine decimals in UTC. Within one minute, they are read faster as JSON."""
+    minute = rows[0][:17]
+    if len(rows) < MANY_ROWS or (in_order := sorted(rows))[0][:17] != in_order[-1][:17]:
+        return [_whole_second(row[:19]) + int(row[20:29]) for row in rows]
+    # JSON allows no leading zero, so each gets a hundred seconds more.
+    numbers = b",1".join([row[17:29] for row in rows]).replace(b".", b"")
+    start = _whole_second(minute + b"00") - 100 * SECOND
+    return [start + each for each in orjson.loads(b"[1%b]" % numbers)]
 
 
 @lru_cache(maxsize=256)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +33,8 @@ COPY_SECONDS = (10.0, 120.0)  # The pause between copies, and the longest after 
 COPIES_AT_ONCE = 2
 
 LogKey = tuple[str, int]  # The job's ID and the attempt's number.
+# A busy log is trimmed over and over, and loading its curves costs more than reading on.
+_tracker = lru_cache(maxsize=8)(Tracker)
 
 
 class TrimResult(NamedTuple):
@@ -145,7 +147,7 @@ def _read_curves(directory: Path) -> int:
     # If the job was deleted, the disk is full or the row cannot be read, room matters more than curves.
     with logging_errors("The curves in %s could not be read", directory), suppress(OSError):
         spec = Job.objects.filter(pk=directory.parent.name).values_list("spec", flat=True).first() or {}
-        tracker = Tracker(directory, spec.get("curves", ()))
+        tracker = _tracker(directory, frozenset(spec.get("curves", ())))
         before = tracker.cursor
         tracker.catch_up(CURVE_SECONDS)
         if tracker.cursor > before:

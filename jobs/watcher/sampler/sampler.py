@@ -24,7 +24,7 @@ from pools.models import Pool
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS, LONGEST_TICK_SECONDS = 2, 5
-NEW_AT_ONCE = 250  # After a takeover, collecting the logs comes first.
+NEW_AT_ONCE, SECONDS_PER_LOG = 500, 0.007
 SAVED_AT_ONCE = 500
 START_SECONDS = 1.5  # An exec would slow an instance's start.
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 3, 120
@@ -43,6 +43,7 @@ class Sampler:
         # By attempt and rank. Only the newest is kept, so that a slow disk costs samples and no memory.
         self._new: dict[int, dict[int, Sample]] = defaultdict(dict)
         self._forbidden: set[int] = set()
+        self._unknown, self._hold_until = 0, 0.0
 
     def use_pool(self, pool: Pool) -> None:
         self._pools[pool.name] = pool
@@ -58,7 +59,11 @@ class Sampler:
 
     async def _tick(self) -> None:
         running = await in_bulk(queries.running_ranks, self._has_job)
-        for attempt_id in sorted(running.keys() - self._attempts.keys())[-NEW_AT_ONCE:]:
+        unknown = sorted(running.keys() - self._attempts.keys())
+        if len(unknown) > self._unknown + NEW_AT_ONCE:  # A takeover: opening the logs comes first.
+            self._hold_until = time.monotonic() + len(unknown) * SECONDS_PER_LOG
+        self._unknown = len(unknown)
+        for attempt_id in unknown[-NEW_AT_ONCE:] if time.monotonic() > self._hold_until else ():
             self._attempts[attempt_id] = await in_bulk(_load, attempt_id)
         wanted = {
             (pk, *each) for pk, ranks in running.items() if self._attempts.get(pk) for each in ranks.items()

@@ -6,7 +6,7 @@ from django.views.decorators.vary import vary_on_headers
 from accounts.access import SignedInRequest
 from jobs.logs.curves.figures import chart_order
 from jobs.planning import Invalid
-from jobs.web.columns import METRICS, Column
+from jobs.web.columns import METRICS, Column, columns_of, values_of
 from jobs.web.comparison import differences, named_jobs
 
 
@@ -17,12 +17,13 @@ def compare(request: SignedInRequest) -> HttpResponse:
         jobs, missing = named_jobs(request.user, request.GET.getlist("job"))
     except Invalid as refusal:
         return render(request, "jobs/compare/page.html", {"problem": refusal.findings[0].message}, status=400)
-    names = sorted({each.name for job in jobs for each in job.metrics.all()}, key=chart_order)
+    values = values_of(jobs)
+    names = sorted({each.name for each in columns_of(values) if each.relation == METRICS}, key=chart_order)
     context = {
         "jobs": jobs,
         "ids": ",".join(job.pk for job in jobs),
         "missing": missing,
-        "metrics": [(name, [Column(METRICS, name).value_of(job) for job in jobs]) for name in names],
+        "metrics": [(name, [each.get(Column(METRICS, name)) for each in values]) for name in names],
         "differences": differences(jobs),
         "has_secrets": any(job.spec.get("secret_env") for job in jobs),
     }

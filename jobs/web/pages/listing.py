@@ -1,3 +1,5 @@
+from collections import defaultdict
+from itertools import chain
 from typing import Any
 
 from django import forms
@@ -14,11 +16,18 @@ from jobs.models import Job, State
 from jobs.models.access import visible_jobs, visible_sweeps
 from jobs.planning import KINDS
 from jobs.usage import totals
-from jobs.web.columns import METRICS, PARAMETERS, Column, chosen_columns, columns_of, usual_columns
+from jobs.web.columns import METRICS, Column, Values, chosen_columns, columns_of, usual_columns, values_of
 from jobs.web.filters import STATE_CHOICES, JobFilter
 from pools.access import visible_pools
+from pools.models import Profile
+from pools.profiles.schema import common_unit
 
 PAGE_SIZE = 50
+SHOWN = (
+    *("name", "kind", "spec", "instance_count", "cards", "assignment", "owner__username", "workspace__name"),
+    *("state", "reason_code", "reason_args", "waiting", "hung_since", "retained_until"),
+    *("created_at", "started_at", "finished_at"),
+)
 NARROWING = {*JobFilter.base_filters, "before", "offset"} - {"order", "time_zone"}
 
 
@@ -26,20 +35,23 @@ NARROWING = {*JobFilter.base_filters, "before", "offset"} - {"order", "time_zone
 @vary_on_headers("HX-Request")
 def job_list(request: SignedInRequest) -> HttpResponse:
     user = request.user
-    filters = JobFilter(
-        request.GET, visible_jobs(user).prefetch_related("pools__profile", PARAMETERS, METRICS)
-    )
+    filters = JobFilter(request.GET, visible_jobs(user))
     found = filters.qs if filters.is_valid() else Job.objects.none()
-    found = found.select_related("owner", "workspace").defer("secrets", "workspace__secret_env")
+    found = found.select_related("owner", "workspace").only(*SHOWN)
     order = filters.form.cleaned_data.get("order")
     jobs, following = sorted_page(found, request.GET) if order else newest_page(found, request.GET)
-    columns = table_columns(jobs, request.GET, order[0] if order else None)
+    values = values_of(jobs)
+    columns = table_columns(values, request.GET, order[0] if order else None)
+    set_units([job for job in jobs if job.cards or job.state == State.RUNNING])
     used = totals.of_jobs(job.id for job in jobs if job.state == State.RUNNING)
     context = {
-        "rows": [(job, used.get(job.id), [column.value_of(job) for column in columns]) for job in jobs],
+        "rows": [
+            (job, used.get(job.id), list(map(own.get, columns)))
+            for job, own in zip(jobs, values, strict=True)
+        ],
         "columns": columns,
         "offered_columns": sorted(
-            dict.fromkeys([*columns_of(jobs), *columns]), key=lambda each: each.relation == METRICS
+            dict.fromkeys([*columns_of(values), *columns]), key=lambda each: each.relation == METRICS
         ),
         "order": order,
         "following": following,
@@ -53,6 +65,8 @@ def job_list(request: SignedInRequest) -> HttpResponse:
         return render(request, "jobs/list_rows.html", context)
     sweep_id = filters.form.cleaned_data.get("sweep")
     choices = {
+        # In a template, looking up a key that is absent is slow, and each option does it.
+        "chosen": {name: request.GET.get(name, "") for name in JobFilter.base_filters},
         "states": STATE_CHOICES,
         "kinds": KINDS.values(),
         "pools": visible_pools(user).values_list("name", flat=True),
@@ -61,6 +75,18 @@ def job_list(request: SignedInRequest) -> HttpResponse:
         "chosen_columns": request.GET.getlist("column"),
     }
     return render(request, "jobs/list.html", context | choices)
+
+
+def set_units(jobs: list[Job]) -> None:
+    """Work out `Job.unit` for all at once. Prefetching would read each job's pools whole."""
+    links = Job.pools.through.objects.filter(job__in=[job.pk for job in jobs])
+    profile_ids = defaultdict(list)
+    for job_id, profile_id in links.values_list("job", "pool__profile"):
+        profile_ids[job_id].append(profile_id)
+    used = Profile.objects.filter(pk__in=set(chain(*profile_ids.values())))
+    settings = {each.pk: each.settings for each in used}
+    for job in jobs:
+        job.unit = common_unit(settings[pk] for pk in profile_ids[job.pk] if pk in settings)
 
 
 def newest_page(jobs: QuerySet[Job], query: QueryDict) -> tuple[list[Job], dict[str, Any]]:
@@ -86,7 +112,7 @@ def sorted_page(jobs: QuerySet[Job], query: QueryDict) -> tuple[list[Job], dict[
     return rows[:PAGE_SIZE], {"offset": offset + PAGE_SIZE} if rows[PAGE_SIZE:] else {}
 
 
-def table_columns(jobs: list[Job], query: QueryDict, sorted_by: Column | None) -> list[Column]:
+def table_columns(jobs: list[Values], query: QueryDict, sorted_by: Column | None) -> list[Column]:
     columns = chosen_columns(query.getlist("column")) if "column" in query else usual_columns(jobs)
     return [*columns, sorted_by] if sorted_by and sorted_by not in columns else columns
 

@@ -43,7 +43,7 @@ def test_a_copy_of_the_console_deletes_nothing_until_it_takes_over(start_console
     original.post("pools/", {"name": "gpu", "kubeconfig": cluster.kubeconfig})
     Run(original, task("gpu", "true")).released()
     original.stop()
-    with closing(Console(tmp_path, {"DATABASE_URL": ""})) as copy:
+    with closing(Console(tmp_path, {"DATABASE_URL": ""}, migrated=False)) as copy:
         shutil.copytree(original.data_dir, copy.data_dir, symlinks=True)
         newer = Run(original.start(), task("gpu", FOREVER))
         newer.prints("up")

@@ -7,7 +7,8 @@ from jobs.logs.store import Log, Selection, Source, Writer, attempt_dir
 from jobs.models import Attempt, Instance, Job
 from jobs.planning.plan import new_job_id
 from jobs.watcher.collector.open_logs import LogSettings, OpenLogs
-from jobs.watcher.leases import SHARDS, Leases
+from jobs.watcher.leases import Leases
+from jobs.watcher.shards import SHARDS
 from tests.factories import make_user, make_workspace
 
 SECOND = 10**9

@@ -9,6 +9,7 @@ from accounts.models import AuditEntry
 from jobs.admission.waiting import explain
 from jobs.lifecycle import orphans
 from jobs.lifecycle.drivers.target import find_target
+from jobs.models.work_queue import enqueue
 from jobs.submission import actions, preflight
 from jobs.watcher.collector.queries import namespaces_of
 from jobs.watcher.main import _keys_to_follow
@@ -136,6 +137,7 @@ def test_lost_rights_hold_up_only_that_team_and_its_jobs_say_why(sim, gpu, grant
     report = preflight.check(sim.user, {"name": "job", "kind": "pytorch", "tasks": [task()]})
     assert not report.errors and any("no rights in the namespace" in each.message for each in report.warnings)
     waiting, theirs = sim.submit(), sim.submit(user=speech.user)
+    enqueue(job.pk)  # As the watcher does when the namespace's health changes.
     sim.run(900, every=300)
     assert [sim.state(each) for each in (job, waiting, theirs)] == ["running", "queued", "running"]
     for sentence in (sim.reason(job), explain(waiting).sentence):

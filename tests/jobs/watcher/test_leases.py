@@ -7,9 +7,10 @@ from django.utils import timezone
 
 from jobs.models import WatcherLease
 from jobs.watcher.catching_up import unsettled_jobs
-from jobs.watcher.leases import SHARDS, TIMERS, Leases
+from jobs.watcher.leases import TIMERS, Leases
 from jobs.watcher.loops import BatchedQuery
 from jobs.watcher.pods import _is_steady
+from jobs.watcher.shards import SHARDS
 
 WATCHES = {"pool 1", "pool 2", "cluster 1"}
 ALL_WORK = {*SHARDS, TIMERS, *WATCHES}

@@ -8,10 +8,11 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from jobs.logs.store import EVERYTHING, Log, Source, attempt_dir
+from jobs.logs.store import EVERYTHING, Log, LogCheckpoint, Source, attempt_dir
 from jobs.planning.plan import new_job_id
 from jobs.planning.render.labels import BARRIER, GATED
 from jobs.watcher.collector import container
+from jobs.watcher.collector.kubelet import StreamDecoder
 from jobs.watcher.collector.pod import MAX_REFUSALS, PodFollower
 from jobs.watcher.collector.splitter import GAP_NOTE, MAX_LINE_BYTES
 from pools.kube import Refused, Unreachable
@@ -318,3 +319,13 @@ async def test_a_file_that_is_rotated_away_while_an_older_one_is_read_is_not_los
     }
     first = [HELLO, wait_for_the_prefetch, *ending[at_end_of_file]]
     assert await kubelet.play(first, third) == b"one\ntwo\nthree\nfour\n"
+
+
+@pytest.mark.parametrize("start", [0, 9.99, 59.99, 86_399.99 - 43_200])
+@pytest.mark.parametrize("stray", [0, -60, 3600])
+def test_many_lines_at_once_keep_their_exact_times(start, stray):
+    moments = [start + index / 1000 + stray * (index == 9) for index in range(20)]
+    chunk = b"".join(stamped(each, b"1.5, 2\n") for each in moments)
+
+    texts, times = StreamDecoder(LogCheckpoint()).feed(chunk)
+    assert (texts, times) == ([b"1.5, 2\n"] * 20, [NOON + round(each * SECOND) for each in moments])

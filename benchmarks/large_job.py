@@ -1,5 +1,9 @@
-"""The page of a job with 2,000 instances on simulated nodes: python -m benchmarks.large_job [COUNT]"""
+"""A job with 2,000 instances on simulated nodes: python -m benchmarks.large_job [COUNT]
 
+Its start and its removal are compared with creating and deleting the same pods directly.
+"""
+
+import json
 import sys
 import time
 from contextlib import closing
@@ -11,8 +15,8 @@ from tests.harness.cluster import Cluster
 from tests.harness.waiting import eventually
 
 INSTANCES = int(sys.argv[1]) if sys.argv[1:] else 2000
-ROUNDS = 100
-TARGET_MS = 200
+ROUNDS = 60
+TARGET_MS, TARGET_RATIO = 200, 1.2
 TASK = {
     "pool": "simulated",
     "instances": INSTANCES,
@@ -21,6 +25,22 @@ TASK = {
     "resources": {"cpu": "8", "memory": "64Gi", "accelerators": 1},
 }
 SPEC = {"name": "large", "kind": "pytorch", "tasks": [TASK]}
+
+
+def directly(nodes: SimulatedNodes, pods: list[dict]) -> tuple[float, float]:
+    """Return the seconds until such pods all run, and then until they are gone."""
+    copies = [
+        {"metadata": {"name": f"copy-{rank}"}, "spec": pod["spec"] | {"nodeName": None}}
+        for rank, pod in enumerate(pods)
+    ]
+    started = time.perf_counter()
+    nodes.create(copies)
+    eventually(lambda: len(nodes.running) == len(pods), timeout=900)
+    running = time.perf_counter()
+    path = f"/api/v1/namespaces/{nodes.cluster.namespace}/pods"
+    nodes.cluster.kubectl("delete", "--raw", f"{path}?gracePeriodSeconds=1")
+    eventually(lambda: not json.loads(nodes.cluster.kubectl("get", "--raw", f"{path}?limit=1"))["items"])
+    return running - started, time.perf_counter() - running
 
 
 def main() -> bool:
@@ -34,7 +54,8 @@ def main() -> bool:
         job_id = console.submit(SPEC)
         eventually(lambda: nodes.log_streams == INSTANCES, timeout=900)
         console.wait(job_id, "running")
-        figure(f"Submit to all {INSTANCES:,} running", f"{time.perf_counter() - started:.0f} s")
+        ours = [time.perf_counter() - started]
+        pods = cluster.list("pods")
 
         client, results = console.session(), []
         views = {
@@ -50,7 +71,13 @@ def main() -> bool:
         started = time.perf_counter()
         console.post(f"jobs/{job_id}/stop/")
         wait_for_release(console, job_id)
-        figure("Stop to nothing left", f"{time.perf_counter() - started:.0f} s")
+        ours.append(time.perf_counter() - started)
+        console.stop()
+        for work, own, least in zip(
+            ("All running", "Nothing left"), ours, directly(nodes, pods), strict=True
+        ):
+            measured = f"{own:.0f} s against {least:.0f}: {own / least:.2f} times"
+            results.append(figure(work, measured, f"{TARGET_RATIO}", own / least <= TARGET_RATIO))
     return all(results)
 
 

@@ -14,6 +14,7 @@ import secrets
 import socket
 import sys
 import time
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -24,7 +25,7 @@ from benchmarks.report import figure
 from portal.cli.server import tune_for_serving
 
 if TYPE_CHECKING:  # Django is set up later.
-    from jobs.models import Job
+    from jobs.watcher.leases import Leases
     from pools.models import Pool
 
 STREAMS = 1024
@@ -34,15 +35,15 @@ TARGET_RATE, TARGET_MB = 600_000, 512
 LINE_INTERVAL = timedelta(seconds=STREAMS / TARGET_RATE)
 
 
-def serve(listener: socket.socket) -> None:
+def serve(listener: socket.socket, count: int, at_a_time: int) -> None:
     now = datetime.now(UTC)
     stamps = (
-        f"{now + index * LINE_INTERVAL:%Y-%m-%dT%H:%M:%S.%f}{index % 1000:03}Z" for index in range(LINES)
+        f"{now + index * LINE_INTERVAL:%Y-%m-%dT%H:%M:%S.%f}{index % 1000:03}Z" for index in range(count)
     )
     report = "step={0} loss={1:.4f} accuracy=0.9132 lr=3.0e-04 tokens/s=15873.2 grad_norm=0.81 data=0.012s\n"
-    texts = ["[trainshed] It is starting.\n", *(report.format(step, 1 / step) for step in range(1, LINES))]
+    texts = ["[trainshed] It is starting.\n", *(report.format(step, 1 / step) for step in range(1, count))]
     lines = [f"{stamp} {text}".encode() for stamp, text in zip(stamps, texts, strict=True)]
-    chunks = [b"".join(lines[start : start + LINES_AT_A_TIME]) for start in range(0, LINES, LINES_AT_A_TIME)]
+    chunks = [b"".join(lines[start : start + at_a_time]) for start in range(0, count, at_a_time)]
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         await reader.readuntil(b"\r\n\r\n")
@@ -61,13 +62,22 @@ def serve(listener: socket.socket) -> None:
     asyncio.run(run())
 
 
-def set_up(port: int) -> tuple:
+def start_server(count: int, at_a_time: int) -> int:
+    """Return the port of a server that gives each stream so many lines."""
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    listener = socket.create_server(("127.0.0.1", 0), backlog=STREAMS)
+    multiprocessing.get_context("fork").Process(
+        target=serve, args=(listener, count, at_a_time), daemon=True
+    ).start()
+    return listener.getsockname()[1]
+
+
+def set_up(port: int) -> "Pool":
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"  # A scratch data folder.
     django.setup()
     from django.core.management import call_command
 
-    from pools import labels
-    from tests.jobs.logs.helpers import make_job
     from tests.pools.factories import make_pool
 
     call_command("migrate", verbosity=0)
@@ -77,10 +87,18 @@ def set_up(port: int) -> tuple:
         "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
         "current-context": "it",
     }
-    pool, job = make_pool("loopback", kubeconfig=json.dumps(kubeconfig)), make_job(STREAMS, pool="loopback")
+    return make_pool("loopback", kubeconfig=json.dumps(kubeconfig))
+
+
+def make_pods(count: int, job_id: str = "") -> list[dict]:
+    """Store a job, and return its pods."""
+    from pools import labels
+    from tests.jobs.logs.helpers import make_job
+
+    job = make_job(count, pool="loopback", job_id=job_id)
     job.secrets = {"TOKEN": secrets.token_urlsafe()}
     job.save()
-    pods = [
+    return [
         {
             "metadata": {
                 "name": each.name,
@@ -94,41 +112,40 @@ def set_up(port: int) -> tuple:
         }
         for each in job.latest_attempt.instances.all()
     ]
-    return pool, job, pods
 
 
-async def collect(pool: "Pool", job: "Job", pods: list[dict]) -> tuple[float, float]:
+async def collect(leases: "Leases", pool: "Pool", pods: list[dict], lines: int) -> tuple[float, float]:
+    """Collect the logs of the leases' jobs. Return the time and the CPU time that it took."""
     from jobs.logs.curves.tracker import Tracker
     from jobs.logs.store import Log, attempt_dir
     from jobs.models import Instance
     from jobs.watcher.collector import Collector
-    from tests.jobs.logs.helpers import all_shards
+    from pools import labels
 
-    collector, directory = Collector(all_shards()), attempt_dir(job.id, 1)
-    running = asyncio.create_task(collector.run())
+    sizes = Counter(filter(leases.has_job, (pod["metadata"]["labels"][labels.JOB] for pod in pods)))
+    running = asyncio.create_task((collector := Collector(leases)).run())
     tune_for_serving()
     started, cpu = time.perf_counter(), time.process_time()
     for pod in pods:
         collector.pod_seen(pool, pool.namespace, pod)
-    while (
-        await Instance.objects.filter(logs_drained=False).aexists()
-        or Tracker(directory).cursor < STREAMS * LINES
-    ):
+    while await Instance.objects.filter(attempt__job__in=sizes, logs_drained=False).aexists():
         await asyncio.sleep(0.2)
+    for job_id, size in sizes.items():
+        while (tracker := Tracker(attempt_dir(job_id, 1))).cursor < size * lines:
+            await asyncio.sleep(0.2)
+        assert Log(tracker.directory).end == size * lines
+        assert tracker.state.ranks[0]["loss"]["step"].highest_step == lines - 1
     taken = time.perf_counter() - started, time.process_time() - cpu
     running.cancel()
     await asyncio.wait([running])
-    assert Log(directory).end == STREAMS * LINES
-    assert Tracker(directory).state.ranks[0]["loss"]["step"].highest_step == LINES - 1
     return taken
 
 
 def main() -> bool:
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    listener = socket.create_server(("127.0.0.1", 0), backlog=STREAMS)
-    multiprocessing.get_context("fork").Process(target=serve, args=[listener], daemon=True).start()
-    seconds, cpu_seconds = uvloop.run(collect(*set_up(listener.getsockname()[1])))
+    pool = set_up(start_server(LINES, LINES_AT_A_TIME))
+    from tests.jobs.logs.helpers import all_shards
+
+    seconds, cpu_seconds = uvloop.run(collect(all_shards(), pool, make_pods(STREAMS), LINES))
     rate, megabytes = STREAMS * LINES / seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     figure("Lines for each second of the collector's CPU", f"{STREAMS * LINES / cpu_seconds:,.0f}")
     work = f"{STREAMS * LINES:,} lines over {STREAMS:,} streams, curves and masking on"

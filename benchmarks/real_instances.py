@@ -23,7 +23,7 @@ from tests.harness.waiting import eventually
 
 INSTANCES = 128
 ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 3
-TARGET = 1.15
+TARGET, BARE_TARGET = 1.15, 1.2
 IMAGE, COMMAND = "lab/busybox:1", "sleep 3600"
 SIZE = {"cpu": "10m", "memory": "32Mi"}
 
@@ -97,9 +97,15 @@ def main() -> bool:
     figure(f"Trainshed, {INSTANCES} instances", spread(ours))
     figure("kubectl, the same job's manifests", spread(same))
     figure("kubectl, bare pods", spread(bare))
-    figure("Against bare pods, medians", f"{statistics.median(ours) / statistics.median(bare):.2f} times")
+    to_bare = statistics.median(ours) / statistics.median(bare)
+    holds = figure(
+        "Against bare pods, medians", f"{to_bare:.2f} times", f"{BARE_TARGET}", to_bare <= BARE_TARGET
+    )
     ratio = statistics.median(ours) / statistics.median(same)
-    return figure("Against the same manifests, medians", f"{ratio:.2f} times", f"{TARGET}", ratio <= TARGET)
+    return (
+        figure("Against the same manifests, medians", f"{ratio:.2f} times", f"{TARGET}", ratio <= TARGET)
+        and holds
+    )
 
 
 if __name__ == "__main__":

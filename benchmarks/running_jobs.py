@@ -57,7 +57,7 @@ def add_running_jobs(console: Console, clusters: list[SimulatedNodes], count: in
     started = time.perf_counter()
     for work, streams in (("logs", "log_streams"), ("samples", "usage_streams")):
         while sum(getattr(each, streams) for each in clusters) < count:
-            assert time.perf_counter() - started < 900
+            assert time.perf_counter() - started < 900, "The watcher does not keep up."
             time.sleep(0.5)
         figure(
             f"From the console's start until all {count:,} {work} flow",

@@ -21,10 +21,12 @@ OUTLIER_AMOUNTS = {"cpu": 0.1, "throttled": 0.2, "memory": 100 * 1024**2, "utili
 
 
 class Recorder:
-    def __init__(self, job_id: str, number: int, instances: Sequence[Sized], summary: UsageSummary) -> None:
-        """`summary` is the attempt's, which an earlier watcher may have begun."""
+    def __init__(
+        self, job_id: str, number: int, instances: Sequence[Sized], summary: UsageSummary, idle: IdleCounter
+    ) -> None:
+        """`summary` and `idle` are the attempt's, which an earlier watcher may have begun."""
         self.summary = summary
-        self.idle = IdleCounter(summary.attempt_id)
+        self.idle = idle
         self.tracks = {each.rank: Track(each) for each in instances}
         self._series = {each.rank: Series(job_id, number, each.rank) for each in instances}
         many = max(len(instances), sum(each.size.accelerators for each in instances)) > MOST_LINES

@@ -19,7 +19,8 @@ from jobs.planning.render import labels
 from jobs.planning.render.code import CONTAINER
 from jobs.planning.render.fetching import INBOX_VARIABLE
 from jobs.runtime import script
-from jobs.watcher.loops import in_database, on_disk, wait_for_event
+from jobs.watcher.disk import on_disk
+from jobs.watcher.loops import in_database, wait_for_event
 from pools.kube import AsyncKubeClient, ClusterError, Shell, Unreachable
 from pools.kube.async_client import FRAME_BYTES
 from pools.models import Pool

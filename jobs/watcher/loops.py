@@ -1,4 +1,4 @@
-"""How the watcher's parts keep going, and how they reach the database and the disk."""
+"""How the watcher's parts keep going, and how they reach the database."""
 
 import asyncio
 import logging
@@ -19,7 +19,6 @@ Key = TypeVar("Key", bound=Hashable)
 
 BATCH = 200
 ROWS_PER_PAUSE = 2000
-DISK_THREADS = 32
 
 
 class DatabaseThread:
@@ -43,12 +42,6 @@ class DatabaseThread:
 
 # For short calls that somebody waits for, and for those that read or write a row for each running job.
 in_database, in_bulk = DatabaseThread("database"), DatabaseThread("database-bulk")
-# Not the loop's own threads, which a slow disk would keep from looking up the clusters' addresses.
-_disk_threads = ThreadPoolExecutor(DISK_THREADS, "disk")
-
-
-def on_disk(call: Callable[..., Result], *args: object) -> asyncio.Future[Result]:
-    return asyncio.get_running_loop().run_in_executor(_disk_threads, call, *args)
 
 
 class BatchedQuery(Generic[Key, Result]):

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import uvloop
 from django.db import DatabaseError
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
 from django.utils import timezone
 
 from core.broadcasts import start_sender
@@ -222,8 +224,16 @@ def _read_pools(ids: list[int]) -> list[Pool]:
     return pools
 
 
+def _limit_open_transactions(connection: BaseDatabaseWrapper, **_arguments: object) -> None:
+    """Have the database take its locks from a watcher that froze within a transaction."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SET idle_in_transaction_session_timeout = '10s'")
+
+
 def run_watcher(name: str) -> None:
     """Watch until SIGINT or SIGTERM."""
+    connection_created.connect(_limit_open_transactions)
     wait_for_first_release()
     start_sender()
     uvloop.run(

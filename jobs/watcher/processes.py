@@ -9,7 +9,7 @@ from pathlib import Path
 from jobs.lifecycle.drivers import local
 from jobs.watcher.collector import Collector
 from jobs.watcher.debouncer import Debouncer
-from jobs.watcher.loops import on_disk
+from jobs.watcher.disk import on_disk
 
 PAUSE = 0.1
 IDLE_PAUSE = 0.15  # More, while there is no instance.

@@ -18,7 +18,7 @@ from jobs.planning import KINDS
 from jobs.watcher.loops import in_bulk, in_database
 
 PAUSE_SECONDS = 5
-SECONDS_PER_FIRST_LOOK = 0.02  # After a takeover, collecting the logs comes first.
+SECONDS_PER_FIRST_LOOK = 0.02  # After a takeover, a job seems quiet until its log has caught up.
 FIRST_STRAGGLER_SECONDS, LONGEST_STRAGGLER_SECONDS = 30, 600
 
 
@@ -55,7 +55,7 @@ class RunningWatch:
         self._schedules = {pk: each for pk, each in self._schedules.items() if pk in running}
         if not (new := running - self._schedules.keys()):
             return
-        spread = min(len(new) * SECONDS_PER_FIRST_LOOK, settings.HANG_SECONDS * QUIET_SHARE)
+        spread = len(new) * SECONDS_PER_FIRST_LOOK
         columns = ("pk", "job", "number", "phase_times", "job__kind", "job__instance_count", "job__cards")
         for pk, job_id, number, times, kind, instances, cards in attempts.filter(pk__in=new).values_list(
             *columns
@@ -63,7 +63,9 @@ class RunningWatch:
             has_peers = KINDS[kind].distributed and max(instances, cards) > 1
             attempt = Attempt(pk=pk, job_id=job_id, number=number, phase_times=times)
             self._schedules[pk] = Schedule(
-                attempt, now + random.uniform(0, spread), now + FIRST_STRAGGLER_SECONDS if has_peers else None
+                attempt,
+                now + spread * random.uniform(1, 2),
+                now + FIRST_STRAGGLER_SECONDS if has_peers else None,
             )
 
 

@@ -36,7 +36,7 @@ def named_jobs(user: User, given: Iterable[str]) -> tuple[list[Job], list[str]]:
         raise invalid("job", _("At most %(limit)d jobs can be compared."), limit=MOST_JOBS)
     if not all(re.fullmatch(JOB_ID_PATTERN, each) for each in ids):
         raise invalid("job", _("This is not a job ID."))
-    found = visible_jobs(user).defer("secrets").in_bulk(ids)
+    found = visible_jobs(user).defer("secrets").prefetch_related("metrics").in_bulk(ids)
     return [found[each] for each in ids if each in found], [each for each in ids if each not in found]
 
 

@@ -1,20 +1,24 @@
-"""What is left after fifty jobs have run through a storm of faults. FAULTS_SEED chooses another storm."""
+"""What is left after fifty jobs have run through a storm of faults.
+
+FAULTS_SEED chooses another storm, and FAULTS_JOBS=1000 makes it a soak.
+"""
 
 import os
 from collections import Counter
 from contextlib import closing, suppress
 from random import Random
 
+import psutil
 import pytest
 
 from tests.faults.storm import PATIENCE, Storm
-from tests.faults.workload import CARD_QUOTA, Journal
+from tests.faults.workload import CARD_QUOTA, GPU_POOL, LENDER, SCALE, Journal
 from tests.harness.cluster_fixtures import registered_pool
 from tests.harness.console import ENDED, Console
 from tests.harness.proxy import TcpProxy
 from tests.harness.waiting import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(3 * PATIENCE)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout((4 + SCALE) * PATIENCE)]
 
 SEED = os.environ.get("FAULTS_SEED", "1")
 UNRELEASED = "SELECT job_id, number, state, reason_code FROM jobs_attempt WHERE phase != 'released'"
@@ -27,7 +31,20 @@ def console(tmp_path_factory, postgres):
 
 
 @pytest.fixture(scope="module")
-def storm(cluster_a, node_disk, console, postgres):
+def survivors(console):
+    with console.log_file.open("a") as log:
+        processes = {
+            part: psutil.Popen([*console.program, "serve", part], env=console.env, stdout=log, stderr=log)
+            for part in ("watcher", "worker")
+        }
+    yield processes
+    for process in processes.values():
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture(scope="module")
+def storm(cluster_a, node_disk, console, postgres, survivors):
     console.post("profiles/", {"name": "cards", "settings": {"accelerator": "alibabacloud.com/ppu"}})
     with (
         closing(TcpProxy(*cluster_a.address)) as proxy,
@@ -35,9 +52,17 @@ def storm(cluster_a, node_disk, console, postgres):
             console, cluster_a, kubeconfig=cluster_a.kubeconfig_through(proxy), profile="cards"
         ) as pool,
     ):
-        console.post(f"pools/{pool}/storage/", {"name": "disk", "type": "host", "path": node_disk.host_path})
+        size = {"declared_nodes": 1, "declared_size": {"cpu": "8", "memory": "16Gi", "accelerators": 1}}
+        through_proxy = {"kubeconfig": cluster_a.kubeconfig_through(proxy), "profile": "nvidia"}
+        console.post("pools/", {"name": GPU_POOL, "min_run_seconds": 0} | size | through_proxy)
+        console.post("workspaces/", {"name": LENDER})
+        console.post(f"pools/{GPU_POOL}/grants/", {"workspace": LENDER, "card_quota": 1})
+        console.api.patch(f"pools/{GPU_POOL}/grants/default/", json={"card_quota": 0}).raise_for_status()
+        disk = {"name": "disk", "type": "host", "path": node_disk.host_path}
+        console.post(f"pools/{pool}/storage/", disk)
+        console.post(f"pools/{GPU_POOL}/storage/", disk | {"workspaces": ["default", LENDER]})
         console.api.patch(f"pools/{pool}/grants/default/", json={"card_quota": CARD_QUOTA}).raise_for_status()
-        storm = Storm(Random(SEED), console, pool, postgres, proxy, Journal(node_disk.path))
+        storm = Storm(Random(SEED), console, pool, postgres, proxy, Journal(node_disk.path), survivors)
         storm.run()
         with suppress(AssertionError):  # The tests say what did not settle.
             eventually(lambda: not postgres.rows(UNRELEASED), PATIENCE)
@@ -58,10 +83,8 @@ def test_every_fault_struck_while_jobs_ran(storm):
 
 
 def test_each_job_exists_once_and_ended_as_it_should(storm):
-    listed = storm.request("GET", "jobs/").json()["results"]
-
-    assert len(storm.orders) == 50
-    assert sorted((job["name"], job["id"], job["state"]) for job in listed) == sorted(
+    assert len(storm.orders) == 50 * SCALE
+    assert sorted(storm.postgres.rows("SELECT name, id, state FROM jobs_job")) == sorted(
         (order.name, storm.job_ids[order.name], order.attempt_states[-1]) for order in storm.orders
     )
     for order in storm.orders:
@@ -95,6 +118,20 @@ def test_no_program_ran_twice_or_beside_an_earlier_attempt(storm):
     assert [instance for instance, count in starts.items() if count > 1] == []
     for running in storm.journal.moments():
         assert len({instance[:2] for instance in running}) == len({instance[0] for instance in running})
+
+
+def test_no_job_began_before_the_one_that_it_follows_had_ended(storm):
+    entries = list(enumerate(storm.journal.entries()))
+    first, last = {entry.job: at for at, entry in reversed(entries)}, {entry.job: at for at, entry in entries}
+
+    assert [each.name for each in storm.orders if each.after and first[each.name] < last[each.after]] == []
+
+
+@pytest.mark.skipif(SCALE < 10, reason="needs FAULTS_JOBS=500 or more")
+def test_memory_is_flat_once_every_part_has_been_used(storm):
+    print(dict(storm.memory))
+    for megabytes in storm.memory.values():
+        assert megabytes[-1] < 1.1 * megabytes[len(megabytes) // 3]
 
 
 def test_jobs_queued_for_the_quota(storm):

@@ -1,9 +1,12 @@
-"""Fifty jobs whose right results are known, and the journal that they keep out of the console's sight."""
+"""Jobs whose right results are known, and the journal that they keep out of the console's sight."""
 
+import os
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-CARD_QUOTA = 2
+SCALE = int(os.environ.get("FAULTS_JOBS", "50")) // 50
+CARD_QUOTA, TRIALS = 2, 5
 PROGRAM = """\
 me="$TRAINSHED_JOB_NAME $TRAINSHED_ATTEMPT $TRAINSHED_RANK"
 trap 'code=143' TERM
@@ -20,17 +23,22 @@ done
 echo "end $me $n" >>/disk/journal
 exit $code
 """
-# How many jobs there are of each sort.
+# How many of fifty jobs are of each sort.
 MIX = {
-    "succeeds": (14, {}),
-    "outlasts": (2, {"waits_for": "calm"}),
-    "fails": (8, {"failures": 1}),
-    "recovers": (6, {"failures": 1, "retries": 1}),
-    "gives-up": (2, {"failures": 2, "retries": 1}),
-    "stopped": (6, {"waits_for": "nothing", "stop": "running"}),
-    "withdrawn": (4, {"waits_for": "nothing", "stop": "at once"}),
-    "queues": (8, {"cards": 1}),
+    "succeeds": (11, {}),
+    "outlasts": (1, {"waits_for": "calm"}),
+    "fails": (5, {"failures": 1}),
+    "recovers": (4, {"failures": 1, "retries": 1}),
+    "gives-up": (1, {"failures": 2, "retries": 1}),
+    "stopped": (4, {"waits_for": "nothing", "stop": "running"}),
+    "withdrawn": (3, {"waits_for": "nothing", "stop": "at once"}),
+    "queues": (4, {"cards": 1}),
+    "follows": (5, {}),
+    "trial": (2 * TRIALS, {}),
+    "borrows": (1, {"failures": 1}),
+    "lends": (1, {}),
 }
+GPU_POOL, LENDER = "one-gpu", "lender"
 
 
 @dataclass
@@ -44,11 +52,18 @@ class Order:
     cards: int = 0
     waits_for: str = "journal"  # It does not end by itself before this file exists.
     stop: str = ""
+    after: str = ""
+
+    @property
+    def sort(self):
+        return re.match("[a-z-]+[a-z]", self.name)[0]
 
     @property
     def attempt_states(self):
         if self.stop:
             return ["stopped"]
+        if self.sort == "borrows":
+            return ["stopped", "succeeded"]
         return (["failed"] * self.failures + ["succeeded"])[: self.retries + 1]
 
     def spec(self, pool):
@@ -56,7 +71,7 @@ class Order:
             "LINES": self.lines,
             "WAITS_FOR": self.waits_for,
             "FAILURES": self.failures,
-            "CULPRIT": self.instances - 1,
+            "CULPRIT": -1 if self.sort == "borrows" else self.instances - 1,
             "EXIT_CODE": self.exit_code,
         }
         task = {
@@ -67,8 +82,12 @@ class Order:
             "resources": {"accelerators": self.cards},
             "mounts": [{"storage": "disk", "path": "/disk"}],
         }
+        if self.sort in ("borrows", "lends"):
+            task |= {"pool": GPU_POOL, "resources": {"accelerators": 1}}
         return {
             "name": self.name,
+            "workspace": LENDER if self.sort == "lends" else "default",
+            "preemptible": self.sort == "borrows",
             "kind": "pytorch" if self.instances > 1 else "single",
             "env": {name: str(value) for name, value in variables.items()},
             "secret_env": {"TOKEN": "so that there is a Secret to leave behind"},
@@ -80,19 +99,32 @@ class Order:
 
 def draw_orders(random):
     """In the order of submission. Those that must queue come together."""
-    orders = [
-        Order(
+    orders = {
+        (sort, number): Order(
             f"{sort}-{number}",
-            instances=1 + (number % 3 == 1) + (number == 4 and sort != "queues"),
-            lines=random.randrange(5, 60),
+            instances=1 + (number % 4 == 1 and sort not in ("borrows", "lends")),
+            lines=random.randrange(5, 30),
             exit_code=random.randrange(1, 100),
             **fields,
         )
         for sort, (count, fields) in MIX.items()
-        for number in range(count)
-    ]
-    turns = {order.name: 0.2 if order.cards else random.random() for order in orders}
-    return sorted(orders, key=lambda order: (order.waits_for != "calm", turns[order.name]))
+        for number in range(count * SCALE)
+    }
+    turns = {}
+    for (sort, number), order in orders.items():
+        turn = random.random() if number or sort != "outlasts" else 0
+        if sort == "queues":
+            turn = (number // MIX[sort][0] + 0.2) / SCALE
+        elif sort == "trial":
+            order.name, order.instances = f"trial-{number // TRIALS}-{number % TRIALS + 1}", 1
+            turn = turns.get(f"trial-{number // TRIALS}-1", turn)
+        elif sort == "follows":
+            order.after = f"follows-{number - 1}" if number % 2 else f"recovers-{number // 2}"
+            turn = max(turn, turns[order.after])
+        elif sort == "lends":
+            turn = turns[f"borrows-{number}"]
+        turns[order.name] = turn
+    return sorted(orders.values(), key=lambda order: turns[order.name])
 
 
 class Entry(NamedTuple):

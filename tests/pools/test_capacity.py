@@ -1,7 +1,7 @@
 import pytest
 
 from pools import labels
-from pools.capacity import OurPod, machine, nodes
+from pools.capacity import OurPod, layout, machine, nodes
 from pools.capacity.node_cache import NodeCache
 from pools.capacity.usage import Shape, usage
 from pools.flavors import offers, suggestions
@@ -159,3 +159,18 @@ def test_this_machine_offers_the_gpus_that_the_console_may_use(allowed, devices,
     if allowed is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", allowed)
     assert (machine.node(NVIDIA).devices, machine.node(NVIDIA).total.accelerators) == (devices, len(devices))
+
+
+def test_a_pools_layout_follows_its_nodes_and_is_not_read_again_for_a_pod(
+    sim, gpu, django_assert_num_queries
+):
+    before = layout(gpu)
+    sim.submit()
+    sim.run()
+    assert any(node.ours for node in nodes(gpu))
+    with django_assert_num_queries(1):
+        assert layout(gpu) == before
+
+    sim.server.all("nodes")[0]["spec"]["unschedulable"] = True
+    sim.run()
+    assert [node.obstacle for node in layout(gpu)].count("cordoned") == 1

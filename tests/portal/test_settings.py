@@ -10,6 +10,7 @@ from channels_redis.pubsub import RedisPubSubChannelLayer
 from django.db import connection, transaction
 
 from accounts.models import Workspace
+from core.broadcasts import Sender
 from portal import paths
 from portal import settings as real_settings
 from portal.health import redis_answers
@@ -60,3 +61,20 @@ def test_processes_that_start_together_agree_on_one_secret(tmp_path):
     with ThreadPoolExecutor(8) as threads:
         secrets = set(threads.map(lambda _: paths.kept_secret(tmp_path / "key", generate), range(8)))
     assert secrets == {(tmp_path / "key").read_text()}
+
+
+def test_a_broadcast_from_the_senders_thread_reaches_the_layers_group(layer, settings):
+    """The sender names the group's channel itself, and must do so as the layer does."""
+    settings.CHANNEL_LAYERS = real_settings.CHANNEL_LAYERS
+
+    async def receive():
+        await layer.group_add("job.1", channel := await layer.new_channel())
+        sender = Sender()
+        receiving = asyncio.create_task(layer.receive(channel))
+        while not receiving.done():
+            sender.add("job.1", "changed")
+            await asyncio.sleep(0.05)
+        await layer.flush()
+        return receiving.result()
+
+    assert asyncio.run(receive()) == {"type": "changed"}

@@ -22,8 +22,9 @@ from jobs.watcher.collector.open_logs import LogSettings, OpenLog, OpenLogs
 from jobs.watcher.collector.pod import PodFollower
 from jobs.watcher.collector.process import any_process_waits_for_room, follow_process
 from jobs.watcher.collector.queries import InstanceKey, UncollectedInstance
+from jobs.watcher.disk import long_on_disk, on_disk
 from jobs.watcher.leases import Leases
-from jobs.watcher.loops import BatchedQuery, on_disk, paced, repeat, wait_for_event
+from jobs.watcher.loops import BatchedQuery, paced, repeat, wait_for_event
 from pools import labels
 from pools.kube import AsyncKubeClient
 from pools.models import Pool
@@ -192,7 +193,7 @@ class Collector:
 
         async def make_durable(log: LogKey) -> None:
             with logging_errors("The log of job %s cannot be synced", log[0]):
-                await on_disk(sync, attempt_dir(*log))
+                await long_on_disk(sync, attempt_dir(*log))
                 synced.add(log)
 
         await asyncio.gather(*map(make_durable, {key.log for key in finished}))

@@ -22,7 +22,8 @@ from jobs.logs.store.cap import enforce_cap
 from jobs.logs.store.writer import segment_bytes
 from jobs.models import Heartbeat, Job, health
 from jobs.models.lease import Lease
-from jobs.watcher.loops import on_disk, repeat, wait_for_event
+from jobs.watcher.disk import on_disk
+from jobs.watcher.loops import repeat, wait_for_event
 
 logger = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from jobs.logs.store import Fenced, Source, Writer, attempt_dir
 from jobs.logs.store.writer import segment_bytes
 from jobs.watcher.collector.maintenance import LogKey, LogMaintenance
 from jobs.watcher.collector.splitter import Splitter
-from jobs.watcher.loops import on_disk
+from jobs.watcher.disk import on_disk
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from jobs.logs.store import Source, sync
 from jobs.runtime.spool import WAITING, file_starts, path_at
 from jobs.watcher.collector.open_logs import OpenLog
 from jobs.watcher.collector.splitter import Splitter
-from jobs.watcher.loops import on_disk
+from jobs.watcher.disk import long_on_disk, on_disk
 
 READ_BYTES = 256 * 1024
 POLL_SECONDS = (0.01, 0.25)
@@ -78,6 +78,6 @@ async def _delete_stored_files(folder: Path, log: OpenLog, rank: int) -> None:
     starts = await on_disk(file_starts, folder)
     if stored := [start for start in starts if start <= log.checkpoints[rank].size][:-1]:
         await log.wait_until_stored()
-        await on_disk(sync, log.directory)
+        await long_on_disk(sync, log.directory)
         for start in stored:
             await on_disk(path_at(folder, start).unlink, True)

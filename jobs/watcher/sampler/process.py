@@ -12,17 +12,17 @@ import psutil
 from jobs.lifecycle.drivers.local import is_running, read_number
 from jobs.usage.accelerators import read_accelerators
 from jobs.usage.samples import INTERVAL_SECONDS, Accelerator, Sample
-from jobs.watcher.loops import on_disk
+from jobs.watcher.disk import long_on_disk
 from jobs.watcher.sampler.queries import Source
 
 FIRST_SECONDS, TOOL_SECONDS = 2, 8
 
 
 async def sample_process(folder: Path, source: Source) -> AsyncIterator[Sample]:
-    before, pause = await on_disk(_measure, folder), FIRST_SECONDS
+    before, pause = await long_on_disk(_measure, folder), FIRST_SECONDS
     while before:
         await asyncio.sleep(pause)
-        if not (after := await on_disk(_measure, folder)):
+        if not (after := await long_on_disk(_measure, folder)):
             return
         seconds, cpu_seconds = after[0] - before[0], after[1] - before[1]
         yield Sample(

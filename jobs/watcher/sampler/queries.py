@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
+from core.resilience import logging_errors
 from jobs.models import Attempt, Instance, InstanceState, Phase, UsageSummary
 from jobs.planning import ResolvedSpec, make_plan
 from jobs.planning.render import labels
@@ -48,10 +49,19 @@ def running_ranks(has_job: Callable[[str], bool]) -> dict[int, dict[int, str]]:
     return found
 
 
-def load(attempt_id: int) -> Sampled:
-    attempt = Attempt.objects.only("job", "number", "resolved").get(pk=attempt_id)
+def load(attempt_ids: list[int]) -> dict[int, Sampled | None]:
+    """Return None for one that cannot be read."""
+    found: dict[int, Sampled | None] = dict.fromkeys(attempt_ids)
+    summaries, counters = UsageSummary.objects.in_bulk(attempt_ids), idle.load(attempt_ids)
+    for attempt in Attempt.objects.filter(pk__in=attempt_ids).only("job", "number", "resolved"):
+        with logging_errors("Job %s cannot be read, so its usage is not sampled.", attempt.job_id):
+            summary = summaries.get(attempt.pk) or UsageSummary(attempt_id=attempt.pk)
+            found[attempt.pk] = _sampled(attempt, summary, counters[attempt.pk])
+    return found
+
+
+def _sampled(attempt: Attempt, summary: UsageSummary, counter: idle.IdleCounter) -> Sampled:
     plan = make_plan(ResolvedSpec.model_validate(attempt.resolved))
-    summary = UsageSummary.objects.filter(pk=attempt_id).first() or UsageSummary(attempt_id=attempt_id)
     sized = [Sized(each.rank, each.pool, each.role, each.size) for each in plan.instances]
     sources = []
     for each in plan.instances:
@@ -62,7 +72,10 @@ def load(attempt_id: int) -> Sampled:
             Source(each.pool, pool.namespace, each.name, labels.container(plan), count, tool, devices)
         )
     return Sampled(
-        attempt.job_id, attempt.number, Recorder(attempt.job_id, attempt.number, sized, summary), sources
+        attempt.job_id,
+        attempt.number,
+        Recorder(attempt.job_id, attempt.number, sized, summary, counter),
+        sources,
     )
 
 

@@ -13,7 +13,8 @@ from core.resilience import logging_errors
 from jobs.lifecycle.drivers.local import instance_dir
 from jobs.usage.recorder import Recorder
 from jobs.usage.samples import Sample
-from jobs.watcher.loops import in_bulk, on_disk, paced, repeat
+from jobs.watcher.disk import long_on_disk
+from jobs.watcher.loops import in_bulk, paced, repeat
 from jobs.watcher.sampler import queries
 from jobs.watcher.sampler.pod import sample_pod
 from jobs.watcher.sampler.process import sample_process
@@ -63,8 +64,8 @@ class Sampler:
         if len(unknown) > self._unknown + NEW_AT_ONCE:  # A takeover: opening the logs comes first.
             self._hold_until = time.monotonic() + len(unknown) * SECONDS_PER_LOG
         self._unknown = len(unknown)
-        for attempt_id in unknown[-NEW_AT_ONCE:] if time.monotonic() > self._hold_until else ():
-            self._attempts[attempt_id] = await in_bulk(_load, attempt_id)
+        if unknown and time.monotonic() > self._hold_until:
+            self._attempts |= await in_bulk(queries.load, unknown[-NEW_AT_ONCE:])
         wanted = {
             (pk, *each) for pk, ranks in running.items() if self._attempts.get(pk) for each in ranks.items()
         }
@@ -75,7 +76,7 @@ class Sampler:
 
         self._forbidden &= running.keys()
         new, self._new, forbidden = self._new, defaultdict(dict), set(self._forbidden)
-        recorders = await on_disk(self._record, new, forbidden, running) if new or forbidden else []
+        recorders = await long_on_disk(self._record, new, forbidden, running) if new or forbidden else []
         for attempt_id in self._attempts.keys() - running.keys():
             del self._attempts[attempt_id]
         for start in range(0, len(recorders), SAVED_AT_ONCE):
@@ -131,11 +132,3 @@ class Sampler:
             samples = sample_pod(self._clients[version], source, self._turns[pool.name])
         async for sample in samples:
             yield sample
-
-
-def _load(attempt_id: int) -> Sampled | None:
-    try:
-        return queries.load(attempt_id)
-    except (ValueError, LookupError):
-        logger.exception("Attempt number %d cannot be read, so its usage is not sampled.", attempt_id)
-        return None

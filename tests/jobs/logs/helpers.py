@@ -44,10 +44,10 @@ def writer_of(job, attempt=1):
     return Writer(attempt_dir(job.id, attempt))
 
 
-def make_job(instances=1, state="running", owner=None, pool="local", spec=None, **instance_fields):
+def make_job(instances=1, state="running", owner=None, pool="local", spec=None, job_id="", **instance_fields):
     """A job with one attempt, as the reconciler would have recorded it."""
     workspace = make_workspace()
-    job_id = new_job_id()
+    job_id = job_id or new_job_id()
     job = Job.objects.create(
         id=job_id,
         name="train",

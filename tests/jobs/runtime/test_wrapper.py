@@ -49,6 +49,17 @@ def test_the_command_waits_at_the_gate_for_the_leaders_address(start, tmp_path):
     assert joined == "192.0.2.7\n"
 
 
+def test_the_consoles_own_word_opens_the_barrier_once_it_is_whole(start, tmp_path):
+    (state := tmp_path / "state").mkdir()
+    (state / "gate").write_text("192.0.2.")
+    variables = {"TRAINSHED_GATED": "0.05", "TRAINSHED_LEADER_VARIABLES": "A", "TRAINSHED_STATE": str(state)}
+    process = start('echo "$A"', **variables)
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(0.3)
+    (state / "gate").write_text("192.0.2.7\n")
+    assert process.communicate()[0] == "192.0.2.7\n"
+
+
 def test_the_barrier_holds_until_the_addresses_have_arrived_too(start, tmp_path):
     (tmp_path / "addresses.sh").touch()
     (tmp_path / "gate").write_text("192.0.2.7")

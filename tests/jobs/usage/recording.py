@@ -19,7 +19,7 @@ class Recording:
 
     def restart(self):
         self.job.refresh_from_db()
-        self.recorder = queries.load(self.job.latest_attempt.pk).recorder
+        [self.recorder] = [each.recorder for each in queries.load([self.job.latest_attempt.pk]).values()]
 
     def record(self, values):
         """`values` gives a rank's, or None if it has no sample."""

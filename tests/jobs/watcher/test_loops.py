@@ -1,8 +1,10 @@
 import asyncio
+import threading
 from functools import partial
 
 import pytest
 
+from jobs.watcher.disk import on_disk
 from jobs.watcher.loops import repeat
 from pools.kube import Unreachable
 
@@ -15,3 +17,13 @@ async def test_a_partial_that_fails_is_run_again():
     with pytest.raises(asyncio.CancelledError):
         await repeat(partial(fail, errors), 0)
     assert errors == []
+
+
+async def test_a_call_that_hangs_on_the_disk_holds_up_no_other():
+    released = threading.Event()
+    hanging = [on_disk(released.wait) for _ in range(3)]
+    with pytest.raises(IndexError):
+        await on_disk([].pop)
+    await on_disk(released.set)
+
+    assert await asyncio.gather(*hanging) == [True] * 3

@@ -123,7 +123,7 @@ class Job(Explained, Leased):
 
     @property
     def state_label(self) -> str:
-        return State(self.state).label  # get_state_display would translate every state's.
+        return str(State(self.state).label)  # get_state_display would translate them all.
 
     @property
     def reason(self) -> str:

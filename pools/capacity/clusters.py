@@ -1,5 +1,7 @@
 """Writes the Cluster and Node tables."""
 
+from collections.abc import Mapping
+from typing import Any
 from uuid import uuid4
 
 from django.db import transaction
@@ -50,5 +52,5 @@ def store_nodes(cluster_id: int, nodes: list[NodeRow] | None) -> bool:
     return True
 
 
-def _layout_of(row: NodeRow) -> NodeRow:
+def _layout_of(row: Mapping[str, Any]) -> NodeRow:
     return {name: value for name, value in row.items() if name not in ("id", "cluster_id", *USE)}

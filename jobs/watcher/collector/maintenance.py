@@ -149,11 +149,12 @@ def _read_curves(directory: Path) -> int:
     with logging_errors("The curves in %s could not be read", directory), suppress(OSError):
         spec = Job.objects.filter(pk=directory.parent.name).values_list("spec", flat=True).first() or {}
         tracker = _tracker(directory, frozenset(spec.get("curves", ())))
-        before = tracker.cursor
-        tracker.catch_up(CURVE_SECONDS)
-        if tracker.cursor > before:
-            tracker.save()
-        return tracker.cursor
+        with tracker.lock:  # A trim that was cancelled may still be at work.
+            before = tracker.cursor
+            tracker.catch_up(CURVE_SECONDS)
+            if tracker.cursor > before:
+                tracker.save()
+            return tracker.cursor
     return peek_end(directory)
 
 

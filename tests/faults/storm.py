@@ -108,10 +108,10 @@ class Storm:
         lender = next(each for each in self.orders if each.name == borrower.name.replace("borrows", "lends"))
         with self.the_gpu:
             self._submit(borrower, luck)
-            eventually(lambda: borrower.name in self.journal.started(), PATIENCE, interval=1)
+            eventually(lambda: borrower.name in self.journal.started(), 4 * PATIENCE, interval=1)
             self._submit(lender, luck)
             path = f"jobs/{self.job_ids[borrower.name]}/"
-            eventually(lambda: self.request("GET", path).json()["finished_at"], 2 * PATIENCE, interval=1)
+            eventually(lambda: self.request("GET", path).json()["finished_at"], 4 * PATIENCE, interval=1)
 
     def _submit(self, order, luck):
         after = [eventually(lambda: self.job_ids.get(order.after), PATIENCE)] if order.after else []

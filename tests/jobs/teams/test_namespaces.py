@@ -71,7 +71,8 @@ def test_a_running_job_stays_in_its_namespace_and_is_cleaned_up_there(sim, gpu, 
     sim.run(10)
     assert (sim.state(job), namespaces(sim, job)) == ("running", {"old"})
     assert "old" in watched()
-    assert find_target(job, 0).namespace == load(job.latest_attempt.pk).sources[0].namespace == "old"
+    [sampled] = load([job.latest_attempt.pk]).values()
+    assert find_target(job, 0).namespace == sampled.sources[0].namespace == "old"
     assert namespaces_of(job.pk, 1) == {"gpu": "old"}
 
     for pod in sim.pods(job):

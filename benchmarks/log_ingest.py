@@ -75,6 +75,7 @@ def start_server(count: int, at_a_time: int) -> int:
 
 def set_up(port: int) -> "Pool":
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"  # A scratch data folder.
+    os.environ.pop("TEST_DATABASE_URL", None)  # A pool of connections would not survive a fork.
     django.setup()
     from django.core.management import call_command
 

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -115,6 +115,8 @@ class Api:
     def _refusal(self, response: httpx.Response) -> TrainshedError:
         answer = f"{self.url} answered {response.status_code} {response.reason_phrase}"
         if response.status_code in (502, 503, 504):
+            with suppress(ValueError, LookupError, TypeError):  # A proxy's reply gives no reason.
+                return ConsoleUnreachable(f"{answer}. {response.json()['errors'][0]['message']}")
             return ConsoleUnreachable(f"{answer}.")
         if response.status_code == 401:
             return TrainshedError(f"{self.url} refused the token. Make a new one, and run `trainshed login`.")

@@ -7,7 +7,7 @@ import pytest
 
 from trainshed import api
 from trainshed.credentials import Login
-from trainshed.errors import TrainshedError
+from trainshed.errors import ConsoleUnreachable, TrainshedError
 
 REFUSAL = {"errors": [{"field": "", "message": "The limit is 3 requests a minute."}]}
 
@@ -45,3 +45,11 @@ def test_the_client_gives_up_in_the_end_and_names_the_limit(slept):
     with pytest.raises(TrainshedError, match="3 requests a minute"):
         client.call("GET", "jobs/")
     assert slept == [1] * api.MOST_WAITS
+
+
+@pytest.mark.parametrize(
+    ("body", "ending"), [({"json": REFUSAL}, "a minute."), ({"text": "<p>"}, "Unavailable.")]
+)
+def test_a_503_keeps_the_consoles_reason(body, ending):
+    with pytest.raises(ConsoleUnreachable, match=f"{ending}$"):
+        client_of(lambda _request: httpx.Response(503, **body)).call("GET", "jobs/")

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Generic, ParamSpec, TypeVar
 
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, OperationalError, connection
 
 from pools.kube import ClusterError
 
@@ -22,7 +22,10 @@ ROWS_PER_PAUSE = 2000
 
 
 class DatabaseThread:
-    """It keeps its connection: opening one for each query would be most of an idle console's work."""
+    """It keeps its connection: opening one for each query would be most of an idle console's work.
+
+    A call is made again if that connection has broken, so it must be safe to repeat.
+    """
 
     def __init__(self, name: str) -> None:
         self._thread = ThreadPoolExecutor(1, name)
@@ -31,6 +34,11 @@ class DatabaseThread:
         self, call: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
         def run() -> Result:
+            if connection.connection:  # The server may have been restarted since its last use.
+                try:
+                    return call(*args, **kwargs)
+                except OperationalError:
+                    connection.close()
             try:
                 return call(*args, **kwargs)
             except DatabaseError:

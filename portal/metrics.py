@@ -50,6 +50,11 @@ class InstallationCollector(Collector):
             health.holds(health.LOGS_STALLED),
         )
         yield GaugeMetricFamily(
+            "trainshed_logs_behind",
+            "Whether a watcher is more than ten seconds behind with its logs.",
+            health.holds(health.LOGS_BEHIND),
+        )
+        yield GaugeMetricFamily(
             "trainshed_logs_shrunk",
             "Whether logs were cut for room in the last hour.",
             health.holds(health.LOGS_SHRUNK),

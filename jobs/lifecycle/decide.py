@@ -21,6 +21,7 @@ from jobs.planning import Plan
 TROUBLE_GRACE_SECONDS = 120
 PARTIAL_ADMISSION_SECONDS = 60
 KILL_MARGIN_SECONDS = 30  # After the grace time, for a node to kill a container and report it.
+START_REPORT_SECONDS = 10  # For a node to report that a container began just before it was to be stopped.
 HUNG_RECHECK_SECONDS = 5
 NEVER = datetime.max.replace(tzinfo=UTC)
 
@@ -63,6 +64,15 @@ class Observation:
 
     def instances_in(self, pool: str) -> list[Instance]:
         return [each for each in self.instances if each.pool == pool]
+
+    def may_run_unreported(self, pool: str) -> bool:
+        """Return whether a command that is being stopped may have begun, and its node has yet to say so."""
+        is_at_barrier = self.plan.has_barrier and not self.attempt.started_at
+        if is_at_barrier or self.attempt.step_at(pool, Step.STOPPED):
+            return False
+        starting = any(seen.may_have_started for seen in self.pools[pool].instances.values())
+        asked_at = self.attempt.step_at(pool, Step.STOP_REQUESTED)
+        return starting and not self.clock.passed(asked_at, START_REPORT_SECONDS)
 
     @property
     def asked_to_end(self) -> bool:
@@ -166,6 +176,7 @@ def _succeeded_at(observed: Observation) -> datetime | None:
 def _stopping(observed: Observation) -> Decision:
     grace, cause = observed.plan.spec.stop_grace_seconds, observed.attempt.why_requeued
     all_down = all(each.ended and not each.alive for each in observed.instances)
+    all_down = all_down and not any(map(observed.may_run_unreported, observed.pools))
     if all_down or observed.clock.passed(observed.attempt.halted_at, grace + KILL_MARGIN_SECONDS):
         return Decision(State.STOPPED, because(Why.STOPPED) if observed.stop_requested else cause)
     if not observed.stop_requested:

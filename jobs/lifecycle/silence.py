@@ -12,7 +12,7 @@ from jobs.lifecycle.progress import last_progress
 from jobs.logs.redraws import last_news
 from jobs.logs.store import attempt_dir
 from jobs.models import Attempt, Heartbeat, Job, Why
-from jobs.models.health import LOGS_STALLED, WATCHER_STARTED
+from jobs.models.health import LOGS_BEHIND, LOGS_STALLED, WATCHER_STARTED
 from jobs.planning import KINDS, JobSpec
 
 QUIET_SHARE = 1 / 4  # Of the default limit. A job is not looked into before it has been quiet for so long.
@@ -53,6 +53,6 @@ def last_printed(attempt: Attempt, started_at: datetime, earliest: datetime) -> 
 
 def listening_since(job: Job, earliest: datetime) -> datetime:
     """Return since when the job's output could be stored without a break, but no time before `earliest`."""
-    outages = Heartbeat.objects.filter(name__in=(WATCHER_STARTED, LOGS_STALLED))
+    outages = Heartbeat.objects.filter(name__in=(WATCHER_STARTED, LOGS_STALLED, LOGS_BEHIND))
     returns = job.events.filter(reason_code=Why.POOL_BACK).values_list("at", flat=True)
     return max([earliest, *filter(None, outages.values_list("lease_until", flat=True)), *returns])

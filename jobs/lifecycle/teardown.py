@@ -24,6 +24,8 @@ def next_in_teardown(observed: Observation, pool: str) -> Verb | None:
         alive = any(each.alive for each in observed.instances_in(pool))
         if alive and not clock.passed(asked_at, grace + KILL_MARGIN_SECONDS):
             return Verb.KILL_CONTAINERS if clock.passed(asked_at, grace) else Verb.STOP_CONTAINERS
+        if observed.may_run_unreported(pool):  # Deleting it would leave its program no time to save.
+            return Verb.STOP_CONTAINERS
         attempt.take_step(pool, Step.STOPPED, clock.now)
 
     if not attempt.step_at(pool, Step.DELETE_REQUESTED):

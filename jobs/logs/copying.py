@@ -7,6 +7,7 @@ the last part is ever rewritten.
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from core.broadcasts import broadcast
 from core.languages import in_every_language
@@ -20,6 +21,7 @@ from pools.buckets import BucketError, Folder, locate
 FILE_NAME = "copies.json"
 PART_BYTES = 16 * 1024 * 1024
 TIMEOUT_SECONDS = 30
+NOTHING_COPIED: dict[str, Any] = {"ranks": {}, "problem": ""}
 
 
 @dataclass
@@ -61,8 +63,25 @@ def copy_new_lines(job_id: str, number: int) -> bool:
     attempt = Attempt.objects.select_related("job").filter(job=job_id, number=number).first()
     if attempt is None or not directory.exists():
         return True
-    saved = load_json(directory / FILE_NAME) or {"ranks": {}, "problem": ""}
+    saved = load_json(directory / FILE_NAME) or NOTHING_COPIED
     progress = defaultdict(Progress, {int(rank): Progress(**each) for rank, each in saved["ranks"].items()})
+    problem = _copy_all(attempt, directory, progress)
+    # A watcher that was paused in a copy has just overwritten the longer files of the one that took over.
+    while (newer := load_json(directory / FILE_NAME) or NOTHING_COPIED) != saved:
+        saved, problem = newer, _copy_all(attempt, directory, progress)
+    save_json(directory / FILE_NAME, {"ranks": progress, "problem": problem})
+    if problem != saved["problem"]:
+        broadcast(f"job.{job_id}")
+    return not problem
+
+
+def copy_problem(job: Job) -> str:
+    """Return why the latest attempt's last copy failed, or empty."""
+    return (load_json(attempt_dir(job.id, job.attempt_number) / FILE_NAME) or {}).get("problem", "")
+
+
+def _copy_all(attempt: Attempt, directory: Path, progress: dict[int, Progress]) -> str:
+    """Copy the instances that have printed more, and return what went wrong."""
     checkpoints, log = load_checkpoints(directory), Log(directory)
     resolved, problem = ResolvedSpec.model_validate(attempt.resolved), ""
     for task in (task for task in resolved.spec.tasks if task.log_path):
@@ -76,15 +95,7 @@ def copy_new_lines(job_id: str, number: int) -> bool:
                     progress[instance.rank].copied_bytes = checkpoints[instance.rank].size
         except BucketError as error:
             problem = in_every_language(error.message)
-    save_json(directory / FILE_NAME, {"ranks": progress, "problem": problem})
-    if problem != saved["problem"]:
-        broadcast(f"job.{job_id}")
-    return not problem
-
-
-def copy_problem(job: Job) -> str:
-    """Return why the latest attempt's last copy failed, or empty."""
-    return (load_json(attempt_dir(job.id, job.attempt_number) / FILE_NAME) or {}).get("problem", "")
+    return problem
 
 
 def _copy(log: Log, instance: Instance, folder: Folder, run_name: str, progress: Progress) -> None:

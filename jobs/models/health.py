@@ -9,6 +9,7 @@ from jobs.models.lease import Lease, Leased, is_leased
 WATCHER, WORKER = "watcher", "worker"
 WATCHER_STARTED = "watcher started"
 LOGS_STALLED = "logs stalled"  # Lines wait for room on the disk.
+LOGS_BEHIND = "logs behind"  # Lines wait for a watcher that does not keep up.
 LOGS_SHRUNK = "logs shrunk"  # Lines were dropped to make room.
 LOG_BUCKET_FAILS = "log bucket fails"
 SHRINKING = "shrinking"  # Leased by the one watcher that makes room.
@@ -17,6 +18,7 @@ TERMS = {
     WORKER: timedelta(seconds=45),
     WATCHER_STARTED: timedelta(0),  # Only its time is of interest.
     LOGS_STALLED: timedelta(seconds=10),  # Long enough for the lines that waited to be stored.
+    LOGS_BEHIND: timedelta(seconds=10),
     LOGS_SHRUNK: timedelta(hours=1),
     LOG_BUCKET_FAILS: timedelta(minutes=11),  # Until after the next try.
 }

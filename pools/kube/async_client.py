@@ -56,6 +56,11 @@ class AsyncKubeClient:
             await self._transport.close()
             self._transport = None
 
+    @property
+    def is_crowded(self) -> bool:
+        """Whether a new request would have to wait for its turn."""
+        return self._turns.locked()
+
     async def get(self, api_version: str, kind: str, name: str) -> dict | None:
         try:
             return await self.read(paths.resource(api_version, kind, self.namespace, name))

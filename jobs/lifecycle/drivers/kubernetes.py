@@ -171,8 +171,9 @@ class KubernetesDriver(Driver):
 
         That stops a pod as deleting would, but leaves its log, and no gap for an operator to fill.
         """
-        # Only where the program runs: a sidecar that ignores SIGTERM would use up the whole grace time.
-        running = (pod for pod in self._live_pods() if pod_to_status(pod, self.container).alive)
+        # Only where the program may run: a sidecar that ignores SIGTERM would use up the whole grace time.
+        statuses = ((pod, pod_to_status(pod, self.container)) for pod in self._live_pods())
+        running = (pod for pod, seen in statuses if seen.alive or seen.may_have_started)
         untold = [pod for pod in running if pod["spec"].get("activeDeadlineSeconds") != 1]
         try:
             self._patch(untold, {"spec": {"activeDeadlineSeconds": 1}})

@@ -36,6 +36,11 @@ class InstanceStatus:
     started_at: datetime | None = None
     finished_at: datetime | None = None
 
+    @property
+    def may_have_started(self) -> bool:
+        """Whether its node is starting it. A node reports a start a second or more after the fact."""
+        return self.may_run and self.why.code in (Why.PREPARING, Why.FETCHING, Why.INITIALIZING)
+
 
 @dataclass(frozen=True)
 class PoolStatus:
@@ -99,7 +104,9 @@ def update_instance(instance: Instance, status: PoolStatus, attempt: Attempt, no
     instance.uid, instance.alive = seen.uid, seen.alive
     for name in ("node", "address", "image_digest", "started_at"):
         setattr(instance, name, getattr(instance, name) or getattr(seen, name))
-    if instance.exit_code is None:
+    # A node makes up an exit code for a container that was stopped before it began.
+    is_made_up = attempt.halted_at and not instance.started_at and seen.why.code is Why.PROCESS_LOST
+    if instance.exit_code is None and not is_made_up:
         instance.exit_code = seen.exit_code
     if instance.ended:
         return

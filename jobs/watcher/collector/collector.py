@@ -17,6 +17,7 @@ from jobs.lifecycle.drivers.local import instance_dir
 from jobs.logs.store import Fenced, Source, attempt_dir, sync
 from jobs.models import health
 from jobs.watcher.collector import queries
+from jobs.watcher.collector.lag import report_lag
 from jobs.watcher.collector.maintenance import LogKey, LogMaintenance
 from jobs.watcher.collector.open_logs import LogSettings, OpenLog, OpenLogs
 from jobs.watcher.collector.pod import PodFollower
@@ -68,6 +69,7 @@ class Collector:
                 group.create_task(self._maintenance.run())
                 group.create_task(repeat(self._record_collected, 0))
                 group.create_task(repeat(self._sweep, 0))
+                group.create_task(repeat(partial(report_lag, self._streams_wait), 0))
         finally:
             for task in self._tasks.values():
                 task.cancel()
@@ -97,6 +99,9 @@ class Collector:
         self._maintenance.shards_changed()
         self._failures += 1
         self.sweep_now()
+
+    def _streams_wait(self) -> bool:
+        return any(each.is_crowded for clients in self._clients.values() for each in clients.values())
 
     async def _sweep(self) -> None:
         """Start the followers that no watch has started, end those that none has ended, and then wait."""

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from jobs.files import uploads
+from jobs.lifecycle.decide import START_REPORT_SECONDS
 from jobs.lifecycle.teardown import LOG_WAIT_SECONDS
 from jobs.models import Channel, Job, Notice, Subscription, health
 from jobs.submission import actions
@@ -52,6 +53,45 @@ def test_a_pod_that_is_collected_while_the_console_is_away_yields_its_result(sim
     sim.run()
     assert reason in sim.reason(job)
     assert sim.leftovers(job) == []
+
+
+@pytest.fixture
+def stopped_as_it_starts(sim, gpu):
+    """A job that is stopped while its node has yet to report on its pod."""
+    job = sim.submit(task(), kind="single", stop_grace_seconds=300)
+    sim.server.run_kubelets = lambda: None
+    sim.run()
+    [pod] = sim.pods(job)
+    assert pod["spec"]["nodeName"]
+    actions.stop(sim.user, job)
+    sim.run(START_REPORT_SECONDS // 2)
+    return job, pod
+
+
+def test_a_program_whose_start_is_reported_after_the_stop_has_its_time_to_save(sim, stopped_as_it_starts):
+    job, pod = stopped_as_it_starts
+    assert pod["spec"]["activeDeadlineSeconds"] == 1
+    sim.server.start(pod)
+    sim.run(200, every=20)
+    assert sim.state(job) == "stopping" and "deletionTimestamp" not in pod["metadata"]
+
+    sim.server.exit(pod, 0, message="terminated")
+    sim.run()
+    [instance] = job.latest_attempt.instances.all()
+    assert (sim.state(job), instance.exit_code, instance.logs_drained) == ("stopped", 0, True)
+
+
+def test_a_node_that_reports_no_start_holds_a_stop_up_only_briefly(sim, stopped_as_it_starts):
+    job, pod = stopped_as_it_starts
+    sim.run(START_REPORT_SECONDS)
+    assert sim.state(job) == "stopped" and "deletionTimestamp" in pod["metadata"]
+
+
+def test_a_container_that_was_stopped_before_it_began_has_no_exit_code(sim, stopped_as_it_starts):
+    job, pod = stopped_as_it_starts
+    sim.server.set_state(pod, "Failed", {"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}})
+    sim.run()
+    assert (sim.state(job), job.latest_attempt.instances.get().exit_code) == ("stopped", None)
 
 
 def test_a_pod_that_an_operator_makes_after_the_end_is_removed(sim, gpu):
@@ -221,12 +261,18 @@ def disk_is_full(sim):
         sim.run(60, every=60)
 
 
+def watcher_is_behind(sim):
+    for _ in range(10):
+        health.beat(health.LOGS_BEHIND)
+        sim.run(60, every=60)
+
+
 def watcher_is_down(sim):
     sim.wait(2 * LOG_WAIT_SECONDS)
     health.beat(health.WATCHER_STARTED)
 
 
-@pytest.mark.parametrize("outage", [pool_is_away, disk_is_full, watcher_is_down])
+@pytest.mark.parametrize("outage", [pool_is_away, disk_is_full, watcher_is_behind, watcher_is_down])
 def test_the_wait_for_a_log_leaves_out_time_in_which_it_could_not_be_read(sim, running, outage):
     job, [pod] = running()
     sim.reads_logs = False

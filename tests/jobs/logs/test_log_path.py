@@ -63,6 +63,23 @@ def test_only_the_last_part_of_a_log_that_grew_is_written_again(job, bucket, mon
     }
 
 
+def test_a_copy_that_was_paused_and_overtaken_leaves_no_file_short(job, bucket, monkeypatch):
+    monkeypatch.setattr(copying, "PART_BYTES", 10)
+    writer, stem = writer_of(job), f"train-{job.id}-1"
+
+    def write_after_a_takeover(_bucket, *arguments):
+        monkeypatch.setattr(Bucket, "write", bucket.write)
+        put(writer, "two\nthree\nfour\n")
+        assert copying.copy_new_lines(job.id, 1)
+        bucket.write(*arguments)
+
+    monkeypatch.setattr(Bucket, "write", write_after_a_takeover)
+    put(writer, "one\n")
+    assert copying.copy_new_lines(job.id, 1)
+
+    assert bucket == {f"{stem}-0.log": b"one\ntwo\nthree\n", f"{stem}-0.part0002.log": b"four\n"}
+
+
 async def test_an_outage_delays_the_copy_even_past_a_restart(job, bucket, monkeypatch):
     monkeypatch.setattr(maintenance, "COPY_SECONDS", (0.01, 0.01))
     client = await sync_to_async(lambda: api_client(job.owner))()

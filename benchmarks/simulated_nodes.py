@@ -85,7 +85,7 @@ class SimulatedNodes:
         console.post(
             "pools/", {"name": pool, "profile": "nvidia", "kubeconfig": self.cluster.kubeconfig} | ours
         )
-        eventually(lambda: usable_nodes() == len(self.names), interval=1)
+        eventually(lambda: usable_nodes() == len(self.names), timeout=600, interval=1)
 
     def end(self, pod: str, exit_code: int = 0) -> None:
         self._call(self._end(pod, exit_code))

@@ -28,7 +28,7 @@ from jobs.sweeps import advance
 from jobs.usage.accounting import capacity
 from pools.models import Allocation, Pool
 
-PAUSE_PER_COST, LONGEST_PAUSE = 8, 2
+PAUSE_PER_COST, LONGEST_PAUSE = 8, 4
 ESTIMATE_PAUSE_PER_COST = 20
 
 _admitting, _next_in_line = threading.Lock(), threading.Lock()

@@ -18,6 +18,7 @@ from pools.signals import POOLS_GROUP
 
 TIMEOUT = 10
 RIGHTS_RETRY_SECONDS = 30
+COMPARE_ALL_SECONDS = 60
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 3
 
 
@@ -51,17 +52,20 @@ class NodeWatch:
             )
 
     async def _publish(self, node_cache: NodeCache, changed: asyncio.Event) -> None:
+        compare_all_at = 0.0  # A watcher that was paused may have written older rows.
         while await changed.wait():
             changed.clear()
-            started = time.monotonic()
-            if (nodes := node_cache.nodes()) is None:
+            started, names = time.monotonic(), node_cache.take_changed()
+            if names is None or started >= compare_all_at:
+                names, compare_all_at = None, started + COMPARE_ALL_SECONDS
+            if (nodes := node_cache.nodes(names)) is None:
                 continue
-            await self._store(nodes)
+            await self._store(nodes, are_all=names is None)
             # On a large, busy cluster, leave most of the time to the logs.
             await asyncio.sleep(min(max(SHORTEST_PAUSE, 10 * (time.monotonic() - started)), LONGEST_PAUSE))
 
-    async def _store(self, nodes: list[NodeRow] | None) -> None:
-        if await database_sync_to_async(store_nodes)(self.cluster_id, nodes):
+    async def _store(self, nodes: list[NodeRow] | None, are_all: bool = True) -> None:
+        if await database_sync_to_async(store_nodes)(self.cluster_id, nodes, are_all):
             await self.on_change()
             for group in (POOLS_GROUP, *(pool.broadcast_group for pool in self.pools)):
                 await abroadcast(group)

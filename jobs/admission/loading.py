@@ -8,6 +8,7 @@ from functools import cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
+import orjson
 from django.db.models import F, TextField
 from django.db.models.functions import Cast
 from django.utils import timezone
@@ -119,13 +120,16 @@ def load_pools() -> dict[str, PoolState]:
 def _attempts() -> dict[int, dict[str, Any]]:
     holding = Allocation.objects.filter(released_at=None).values("attempt")
     of_job = (
-        *("workspace_id", "priority", "created_at", "preempted_by", "retained_until"),
+        *("workspace_id", "priority", "created_at", "retained_until"),
         *("stop_requested_at", "release_requested_at", *history.LIKENESS_FIELDS),
     )
     rows = Attempt.objects.filter(pk__in=holding).order_by()
     rows = rows.annotate(**{f"job_{name}": F(f"job__{name}") for name in of_job})
-    own = ("pk", "job", "number", "phase", "phase_times", "terms", "passed", "requeue_requested_at")
-    return {row["pk"]: row for row in rows.values(*own, *(f"job_{name}" for name in of_job))}
+    # As text, since orjson reads it several times faster than Django does.
+    texts = {f"{name}_json": Cast(name, TextField()) for name in ("phase_times", "terms", "passed")}
+    texts["preempted_by_json"] = Cast("job__preempted_by", TextField())
+    own = ("pk", "job", "number", "requeue_requested_at")
+    return {row["pk"]: row for row in rows.values(*own, *(f"job_{name}" for name in of_job), **texts)}
 
 
 def _like(row: dict[str, Any]) -> list[Any]:
@@ -135,7 +139,7 @@ def _like(row: dict[str, Any]) -> list[Any]:
 def _admitted(
     row: dict[str, Any], shape: Shape, like_runs: Sequence[float], admitted_at: datetime
 ) -> Admitted:
-    terms, times = Terms(**row["terms"]), row["phase_times"]
+    terms, times = Terms(**orjson.loads(row["terms_json"])), orjson.loads(row["phase_times_json"])
     request = Request(
         job=row["job"],
         workspace=row["job_workspace_id"],
@@ -144,7 +148,7 @@ def _admitted(
         priority=row["job_priority"],
         since=row["job_created_at"].timestamp(),
         terms=terms,
-        preempted_by=frozenset(row["job_preempted_by"]),
+        preempted_by=frozenset(orjson.loads(row["preempted_by_json"])),
         like_runs=like_runs,
     )
     started_at, halted_at = (
@@ -166,7 +170,7 @@ def _admitted(
         gone_by=gone_by,
         leaving=bool(told_at),
         retained=bool(retained_until),
-        passed=frozenset(row["passed"]),
+        passed=frozenset(orjson.loads(row["passed_json"])),
     )
 
 

@@ -38,7 +38,7 @@ logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 3
 LOCKED_OUT_RECHECK_SECONDS = REFUSED_RECHECK_SECONDS = 15
-OUTAGE_RECHECK_SECONDS = 60  # The watcher enqueues the job as soon as the pool is back.
+OUTAGE_RECHECK_SECONDS = 300  # The watcher enqueues the job when the pool is back.
 
 
 class AttemptPools:

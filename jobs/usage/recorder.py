@@ -13,6 +13,7 @@ from jobs.usage.samples import INTERVAL_SECONDS, Accelerator, Activity, Sample, 
 from jobs.usage.store import SPREAD, Series
 from jobs.usage.track import Sized, Track
 
+SUMMARY_SECONDS = INTERVAL_SECONDS - 3  # So there is one after each sample.
 MOST_LINES = 8  # With more instances or accelerators than this, a chart shows their spread.
 MOST_OUTLIERS = 3
 # An outlier's mean is further than this from the median: a share of it, and an amount.
@@ -47,10 +48,12 @@ class Recorder:
         )
         self._series[rank].append(sample)
 
-    def summarize(self, running: set[int], forbidden: bool, now: float) -> bool:
+    def summarize(
+        self, running: set[int], forbidden: bool, now: float, pause: float = SUMMARY_SECONDS
+    ) -> bool:
         """Bring the summary up to date if that is due, and return whether it was."""
         fresh = [self.tracks[rank] for rank in sorted(running) if self.tracks[rank].is_fresh(now)]
-        if now - self._summarized_at < INTERVAL_SECONDS - 3 and len(fresh) <= self._summarized:
+        if now - self._summarized_at < pause and len(fresh) <= self._summarized:
             return False
         self._summarized_at, self._summarized = now, len(fresh)
         summary = self.summary

@@ -4,7 +4,6 @@ import asyncio
 import time
 from math import inf
 
-from jobs.models import Attempt, Phase
 from jobs.models.work_queue import enqueue
 from jobs.watcher.loops import in_database, repeat, wait_for_event
 
@@ -29,10 +28,6 @@ class Debouncer:
         )
         self._pending[job_id] = min(due, self._pending.get(job_id, due))
         self._news.set()
-
-    async def enqueue_pool(self, name: str) -> None:
-        for job_id in await in_database(_jobs_held_by, name):
-            self.enqueue(job_id)
 
     async def run(self) -> None:
         await repeat(self._send_due, 0)
@@ -60,8 +55,3 @@ class Debouncer:
 def _enqueue_all(job_ids: list[str]) -> None:
     for job_id in job_ids:
         enqueue(job_id)
-
-
-def _jobs_held_by(pool: str) -> list[str]:
-    held = Attempt.objects.unreleased().exclude(phase=Phase.QUEUED).filter(job__pools__name=pool)
-    return list(held.order_by().values_list("job_id", flat=True))

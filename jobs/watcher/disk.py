@@ -23,54 +23,54 @@ _threads, _long_threads = ThreadPoolExecutor(MOST_THREADS, "disk"), ThreadPoolEx
 
 
 class _Queue:
-    """One thread takes its calls in turn. Another joins whenever none has been taken for a while."""
+    """One thread takes its calls in turn. Another joins whenever none has been taken for a while.
+
+    Results are handed back together, since waking the loop costs more than most calls.
+    """
 
     def __init__(self) -> None:
         self._calls: deque[tuple[Callable[[], Any], asyncio.Future]] = deque()
+        self._outcomes: deque[tuple[asyncio.Future, Callable[[], None]]] = deque()
         self._takers = 0
         self._taken_at = 0.0
         self._is_watched = False
 
     def add(self, call: Callable[[], Any]) -> asyncio.Future:
         self._calls.append((call, result := asyncio.get_running_loop().create_future()))
-        self._staff()
+        self._attend()
         return result
 
-    def _staff(self) -> None:
-        if not self._calls:
-            return
+    def _attend(self) -> None:
+        while self._outcomes:
+            result, settle = self._outcomes.popleft()
+            if not result.cancelled():
+                settle()
         loop = asyncio.get_running_loop()
         is_stalled = time.monotonic() - self._taken_at >= STALL_SECONDS
-        if not self._takers or (is_stalled and self._takers < MOST_THREADS):
+        if self._calls and (not self._takers or (is_stalled and self._takers < MOST_THREADS)):
             self._takers, self._taken_at = self._takers + 1, time.monotonic()
             loop.run_in_executor(_threads, self._take_all).add_done_callback(self._taker_left)
-        if not self._is_watched:
+        if self._takers and not self._is_watched:
             self._is_watched = True
             loop.call_later(STALL_SECONDS, self._look_again)
 
     def _look_again(self) -> None:
         self._is_watched = False
-        self._staff()
+        self._attend()
 
     def _taker_left(self, _taker: asyncio.Future) -> None:
         self._takers -= 1
-        self._staff()
+        self._attend()
 
     def _take_all(self) -> None:
-        with suppress(IndexError, RuntimeError):  # No call is left, or the loop has closed.
+        with suppress(IndexError):  # No call is left.
             while True:
                 call, result = self._calls.popleft()
                 self._taken_at = time.monotonic()
                 try:
-                    settle = partial(result.set_result, call())
+                    self._outcomes.append((result, partial(result.set_result, call())))
                 except Exception as error:
-                    settle = partial(result.set_exception, error)
-                result.get_loop().call_soon_threadsafe(_unless_cancelled, result, settle)
-
-
-def _unless_cancelled(result: asyncio.Future, settle: Callable[[], None]) -> None:
-    if not result.cancelled():
-        settle()
+                    self._outcomes.append((result, partial(result.set_exception, error)))
 
 
 _queues: WeakKeyDictionary[asyncio.AbstractEventLoop, _Queue] = WeakKeyDictionary()

@@ -25,8 +25,10 @@ from jobs.watcher.catching_up import CatchUp
 from jobs.watcher.collector import Collector
 from jobs.watcher.debouncer import Debouncer
 from jobs.watcher.events import EventWatch
+from jobs.watcher.interpreter import keep_pauses_short
 from jobs.watcher.leases import RENEW_SECONDS, TIMERS, Leases, wait_for_first_release
 from jobs.watcher.loops import DatabaseThread, in_database, repeat
+from jobs.watcher.outages import OutageNews
 from jobs.watcher.pods import PodWatch
 from jobs.watcher.sampler import Sampler
 from jobs.watcher.scalars import ScalarWatch
@@ -76,7 +78,7 @@ class Watcher:
                 self.tasks.create_task(self.debouncer.run())
                 self.tasks.create_task(self.sampler.run())
                 self.tasks.create_task(ScalarWatch(self.leases.has_job).run())
-                running_watch = running.RunningWatch(self.leases.has_job)
+                running_watch = running.RunningWatch(self.leases.has_job, self.collector.printed_at)
                 self.tasks.create_task(repeat(running_watch.look, running.PAUSE_SECONDS))
         finally:
             await _in_lease_thread(self._leave)
@@ -170,13 +172,13 @@ class Watcher:
             catch_up.watches.remove(pods)
 
     async def _follow_pool(self, pool: Pool) -> None:
-        was_reachable = pool.reachable
+        was_reachable, news = pool.reachable, OutageNews(pool.name, self.debouncer)
 
         async def on_change() -> None:
             nonlocal was_reachable
             reachable = await in_database(Pool.objects.filter(pk=pool.pk, reachable=True).exists)
             if reachable != was_reachable:
-                await self.debouncer.enqueue_pool(pool.name)
+                await news.announce(is_back=reachable)
             was_reachable = reachable
             await self._admit()
 
@@ -184,15 +186,17 @@ class Watcher:
             await in_database(send, "remove_orphans", pool.name)
 
         parts = [] if pool.local else [monitor(pool, on_change), *_follow_events(pool, pool.namespace)]
-        await asyncio.gather(repeat(remove_orphans, ORPHAN_SECONDS), *parts)
+        await asyncio.gather(repeat(remove_orphans, ORPHAN_SECONDS), repeat(news.step, 0), *parts)
 
     async def _follow_namespace(self, pool: Pool, name: str) -> None:
+        news = OutageNews(pool.name, self.debouncer)
+
         async def on_change() -> None:
-            await self.debouncer.enqueue_pool(pool.name)
+            await news.announce(is_back=False)  # Whichever it is, all hear of it.
             await self._admit()
 
         health_checks = repeat(partial(monitor_namespace, pool, name, on_change), 5 * RECONNECT_SECONDS)
-        await asyncio.gather(health_checks, *_follow_events(pool, name))
+        await asyncio.gather(health_checks, repeat(news.step, 0), *_follow_events(pool, name))
 
 
 def _follow_events(pool: Pool, namespace: str) -> list[Coroutine]:
@@ -243,7 +247,9 @@ def run_watcher(name: str) -> None:
 
 async def _until_signalled(name: str) -> None:
     watching = asyncio.create_task(Watcher(name).run())
+    tuning = asyncio.create_task(keep_pauses_short())
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, watching.cancel)
     with suppress(asyncio.CancelledError):
         await watching
+    tuning.cancel()

@@ -15,6 +15,7 @@ from jobs.lifecycle.silence import QUIET_SHARE, last_printed
 from jobs.models import Attempt, Job, Phase
 from jobs.models.work_queue import enqueue, send
 from jobs.planning import KINDS
+from jobs.watcher.collector.maintenance import LogKey
 from jobs.watcher.loops import in_bulk, in_database
 
 PAUSE_SECONDS = 5
@@ -33,13 +34,16 @@ class Schedule:
 
 
 class RunningWatch:
-    def __init__(self, has_job: Callable[[str], bool]) -> None:
-        self._has_job = has_job
+    def __init__(self, has_job: Callable[[str], bool], printed_at: Callable[[LogKey], float]) -> None:
+        self._has_job, self._printed_at = has_job, printed_at
         self._schedules: dict[int, Schedule] = {}
 
     async def look(self) -> None:
         await in_bulk(self._update)
         now = time.monotonic()
+        for each in (each for each in self._schedules.values() if each.silence_at <= now):
+            quiet_for = time.time() - self._printed_at((each.attempt.job_id, each.attempt.number))
+            each.silence_at = now + settings.HANG_SECONDS * QUIET_SHARE - max(quiet_for, 0)
         if due := [each for each in self._schedules.values() if each.silence_at <= now]:
             for job_id in await database_sync_to_async(_find_quiet, thread_sensitive=False)(due):
                 await in_database(_enqueue_unless_watched, job_id)

@@ -26,13 +26,14 @@ def forget_unused() -> None:
 
 
 @transaction.atomic
-def store_nodes(cluster_id: int, nodes: list[NodeRow] | None) -> bool:
+def store_nodes(cluster_id: int, nodes: list[NodeRow] | None, are_all: bool = True) -> bool:
     """Write the nodes that changed; None says that they are unknown. Returns whether anything changed."""
     cluster = Cluster.objects.select_for_update().filter(pk=cluster_id).first()
     if cluster is None:  # A watch outlives its cluster's last pool by a moment.
         return False
-    stored = {row["uid"]: row for row in cluster.nodes.values()}
     fresh = {row["uid"]: row for row in nodes or []}
+    rows = cluster.nodes.all() if are_all else cluster.nodes.filter(uid__in=fresh)
+    stored = {row["uid"]: row for row in rows.values()}
     changed = [row for uid, row in fresh.items() if not row.items() <= stored.get(uid, {}).items()]
     gone = stored.keys() - fresh.keys()
     if not (changed or gone) and (nodes is None) == (cluster.nodes_version is None):

@@ -1,6 +1,5 @@
 """Turns a cluster's Node and Pod objects into rows of the Node table, by the scheduler's rules."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +28,7 @@ class NodeCache:
     def __init__(self, installation: str) -> None:
         self._installation = installation
         self._seen: dict[str, dict] = {}
+        self._changed: set[str] | None = None  # The nodes whose pods have changed. None: anything may have.
 
     def apply(self, kind: str, change: str, item: dict | list[dict]) -> bool:
         """Take in one event of a watch on "Node" or "Pod". Returns whether anything changed."""
@@ -39,22 +39,35 @@ class NodeCache:
         before = seen.pop(uid, None)
         if change != "DELETED":
             seen[uid] = self.reduce(kind, item)[1]
-        return seen.get(uid) != before
+        if (after := seen.get(uid)) == before:
+            return False
+        if kind == "Node":
+            self._changed = None
+        elif self._changed is not None:
+            self._changed.update(usage.node for usage in (before, after) if usage)
+        return True
 
     def reduce(self, kind: str, item: dict) -> tuple[str, Any]:
         return item["metadata"]["uid"], _node(item) if kind == "Node" else self._usage_of(item)
 
     def replace(self, kind: str, reduced: list[tuple[str, Any]]) -> None:
-        self._seen[kind] = dict(reduced)
+        self._seen[kind], self._changed = dict(reduced), None
 
-    def nodes(self) -> list[NodeRow] | None:
-        """Return the rows, or None until both nodes and pods have been listed."""
+    def nodes(self, names: set[str] | None = None) -> list[NodeRow] | None:
+        """Return the rows, of all or of the named, or None until both nodes and pods have been listed."""
         if len(self._seen) < 2:
             return None
-        pods = defaultdict(list)
+        nodes = [node for node in self._seen["Node"].values() if names is None or node["name"] in names]
+        pods: dict[str, list[PodUsage]] = {node["name"]: [] for node in nodes}
         for usage in self._seen["Pod"].values():
-            pods[usage.node].append(usage)
-        return [node | _requests_of(pods[node["name"]]) for node in self._seen["Node"].values()]
+            if usage.node in pods:
+                pods[usage.node].append(usage)
+        return [node | _requests_of(pods[node["name"]]) for node in nodes]
+
+    def take_changed(self) -> set[str] | None:
+        """Return the nodes whose pods have changed since the last call, or None if more than pods has."""
+        changed, self._changed = self._changed, set()
+        return changed
 
     def _usage_of(self, pod: dict) -> PodUsage:
         metadata, requests = pod["metadata"], _requested(pod["spec"])

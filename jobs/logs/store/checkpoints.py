@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from operator import attrgetter
 from pathlib import Path
 
 import orjson
 
 from jobs.logs.store.layout import CHECKPOINTS_FILE, load_json, save_json
-from jobs.logs.store.lines import EVERYTHING, NOTES, Source
+from jobs.logs.store.lines import NOTES, Source
 from jobs.logs.store.reader import Log
 
 
@@ -25,12 +24,17 @@ class LogCheckpoint:
 
     def advance(self, source: int, texts: Sequence[bytes], times: Sequence[int], size: int = 0) -> None:
         """Count lines. `size` is their length in all, where the caller knows it."""
+        last_texts = texts[times.index(times[-1]) :]
+        self.count(source, times, size or sum(map(len, texts)), sum(map(len, last_texts)))
+
+    def count(self, source: int, times: Sequence[int], size: int, last_size: int) -> None:
+        """Count lines. `last_size` is their length from the first that has the last one's time."""
         if source in NOTES:
             return
         if times[-1] != self.time:
             self.time, self.bytes_at_time = times[-1], 0
-        self.bytes_at_time += sum(map(len, texts[times.index(self.time) :]))
-        self.size += size or sum(map(len, texts))
+        self.bytes_at_time += last_size
+        self.size += size
         self.newest = max(self.newest, max(times))
         self.source = source
         self.spoke_at = self.time if source == Source.PROGRAM else self.spoke_at
@@ -47,8 +51,12 @@ def load_checkpoints(directory: Path) -> dict[int, LogCheckpoint]:
     checkpoints = defaultdict(
         LogCheckpoint, {int(rank): LogCheckpoint(**checkpoint) for rank, checkpoint in saved["ranks"].items()}
     )
-    lines = Log(directory).lines(EVERYTHING, saved["cursor"])
-    for (rank, source), run in groupby(lines, attrgetter("rank", "source")):
-        _numbers, times, _ranks, _sources, texts = zip(*run, strict=True)
-        checkpoints[rank].advance(source, texts, times)
+    for segment, begin, end in Log(directory).segments(saved["cursor"]):
+        offsets, all_times, stop = segment.offsets(begin, end), segment.times(begin, end), 0
+        of_lines = zip(segment.ranks(begin, end), segment.sources(begin, end), strict=True)
+        for (rank, source), run in groupby(of_lines):
+            start, stop = stop, stop + len(list(run))
+            times = all_times[start:stop]
+            sizes = (offsets[stop] - offsets[start + skipped] for skipped in (0, times.index(times[-1])))
+            checkpoints[ord(rank)].count(source, times, *sizes)
     return checkpoints

@@ -76,7 +76,13 @@ class Segment:
         return self.read("text", self.offset(start), self.offset(stop))
 
     def time(self, position: int) -> int:
-        return array("q", self.read("times", position, position + 1))[0]
+        return self.times(position, position + 1)[0]
+
+    def times(self, start: int, stop: int) -> Sequence[int]:
+        return array("q", self.read("times", start, stop))
+
+    def sources(self, start: int, stop: int) -> bytes:
+        return self.read("kinds", start, stop).translate(_SOURCE_OF_KIND)
 
     def ranks(self, start: int, stop: int) -> str:
         return self.read("ranks", start, stop).decode(RANKS_ENCODING)
@@ -93,9 +99,9 @@ class Segment:
             map(
                 Line,
                 count(self.first + start),
-                array("q", self.read("times", start, stop)),
+                self.times(start, stop),
                 map(ord, self.ranks(start, stop)),
-                self.read("kinds", start, stop).translate(_SOURCE_OF_KIND),
+                self.sources(start, stop),
                 [text[begin - base : end - base] for begin, end in pairwise(offsets)],
             )
         )

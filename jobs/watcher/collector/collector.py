@@ -46,6 +46,7 @@ class Collector:
         self._leases = leases
         self._maintenance = LogMaintenance(leases.has_job)
         self._logs = OpenLogs(self._maintenance, self._settings_of, self._fenced)
+        self.printed_at = self._logs.printed_at
         self._find_instance = BatchedQuery(database_sync_to_async(queries.find_uncollected))
         self._find_settings = BatchedQuery(database_sync_to_async(queries.find_settings))
         self._tasks: dict[InstanceKey, asyncio.Task] = {}

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from core.broadcasts import abroadcast
 from core.disk import require_room
 from jobs.logs import broadcast_group
 from jobs.logs.masking import Masker
+from jobs.logs.redraws import ERASE_LINE, MAX_FRAME_LINES
 from jobs.logs.store import Fenced, Source, Writer, attempt_dir
 from jobs.logs.store.writer import segment_bytes
 from jobs.watcher.collector.maintenance import LogKey, LogMaintenance
@@ -19,6 +21,7 @@ from jobs.watcher.disk import on_disk
 logger = logging.getLogger(__name__)
 
 FLUSH_SECONDS = 0.03
+MANY_LOGS, SHARED_FLUSH_SECONDS = 1000, 0.1
 RETRY_SECONDS = 2.0
 MAX_WAITING_BYTES = 1024 * 1024
 
@@ -35,12 +38,20 @@ class OpenLog(Writer):
     """
 
     def __init__(
-        self, key: LogKey, masker: Masker, maintenance: LogMaintenance, on_fenced: Callable[[LogKey], None]
+        self,
+        key: LogKey,
+        masker: Masker,
+        maintenance: LogMaintenance,
+        on_fenced: Callable[[LogKey], None],
+        wait_for_others: Callable[[], Awaitable[None]],
     ) -> None:
         super().__init__(attempt_dir(*key))
         self.stalled = False  # The last flush failed.
         self.closed = False
+        self.printed_at = 0  # The time of a program's last line, until one of them draws a display.
+        self._has_display = False
         self._key, self._masker, self._maintenance, self._on_fenced = key, masker, maintenance, on_fenced
+        self._wait_for_others = wait_for_others
         self._flushing: asyncio.Task | None = None
         self._confirmed = self.end  # The lines before it were stored while the fence held.
         self._allowed_bytes = 2 * segment_bytes()  # What may be stored before the cap is looked at.
@@ -51,6 +62,9 @@ class OpenLog(Writer):
 
     def append(self, rank: int, source: Source, texts: list[bytes], times: list[int]) -> None:
         super().append(rank, source, texts, times)
+        if source == Source.PROGRAM and not self._has_display:
+            self._has_display = ERASE_LINE in b"".join(texts[-MAX_FRAME_LINES:])
+            self.printed_at = 0 if self._has_display else times[-1]
         if self._flushing is None:
             self._flushing = asyncio.create_task(self._flush_in_batches())
 
@@ -73,6 +87,7 @@ class OpenLog(Writer):
     async def _flush_in_batches(self) -> None:
         announced = -1
         try:
+            await self._wait_for_others()
             while announced < self.appended and not self.closed:
                 await self._store_until(self.appended)
                 announced = self._confirmed
@@ -117,7 +132,8 @@ class OpenLogs:
         settings_of: Callable[[LogKey], Awaitable[LogSettings]],
         on_fenced: Callable[[LogKey], None],
     ) -> None:
-        self._maintenance, self._settings_of, self._on_fenced = maintenance, settings_of, on_fenced
+        self._maintenance, self._settings_of = maintenance, settings_of
+        self._for_each_log = maintenance, on_fenced, self._wait_for_others
         self._logs: dict[LogKey, asyncio.Task[OpenLog]] = {}
         self._followers: dict[LogKey, int] = {}
         self._unwritable: set[LogKey] = set()
@@ -125,6 +141,11 @@ class OpenLogs:
     @property
     def any_stalled(self) -> bool:
         return bool(self._unwritable) or any(log.stalled for log in map(_opened, self._logs.values()) if log)
+
+    def printed_at(self, key: LogKey) -> float:
+        """Return when its programs last printed news, in seconds since 1970. 0: only its files can tell."""
+        log = _opened(self._logs[key]) if key in self._logs else None
+        return log.printed_at / 1e9 if log else 0
 
     @asynccontextmanager
     async def open(self, key: LogKey) -> AsyncIterator[OpenLog]:
@@ -145,13 +166,17 @@ class OpenLogs:
             if not self._followers[key]:
                 await self._close(key)
 
+    async def _wait_for_others(self) -> None:
+        """Have thousands of quiet logs flush at the same moments, and share the cost of waking threads."""
+        if len(self._logs) > MANY_LOGS:
+            await asyncio.sleep(SHARED_FLUSH_SECONDS - time.monotonic() % SHARED_FLUSH_SECONDS)
+
     async def _open(self, key: LogKey) -> OpenLog:
         settings = await self._settings_of(key)
+        masker = Masker(settings.secrets)
         while True:
             try:
-                log = await on_disk(
-                    OpenLog, key, Masker(settings.secrets), self._maintenance, self._on_fenced
-                )
+                log = await on_disk(OpenLog, key, masker, *self._for_each_log)
             except OSError as error:
                 if key not in self._unwritable:
                     logger.error("The log of job %s cannot be opened, and waits: %s", key[0], error)

@@ -12,7 +12,7 @@ from jobs.usage.samples import INTERVAL_SECONDS, Sample
 from jobs.watcher.sampler.queries import Source
 from pools.kube import AsyncKubeClient
 
-PAUSE_SECONDS = 0.2  # After each chunk, so that a container that floods the stream costs little.
+PAUSE_SECONDS = 0.2  # Between chunks, so that a container that floods the stream costs little.
 
 
 async def sample_pod(
@@ -28,10 +28,13 @@ async def sample_pod(
                 cluster.shell(source.name, source.container, argv, tty=False, stdin=True)
             )
         await shell.write(usage_script())
+        next_at = 0.0
         async for chunk in shell:
             if sample := reader.feed(chunk, time.time()):
                 yield sample
-            await asyncio.sleep(PAUSE_SECONDS)
+            if time.monotonic() < next_at:
+                await asyncio.sleep(PAUSE_SECONDS)
+            next_at = time.monotonic() + PAUSE_SECONDS
 
 
 @cache

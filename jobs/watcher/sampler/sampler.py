@@ -11,7 +11,7 @@ from http import HTTPStatus
 
 from core.resilience import logging_errors
 from jobs.lifecycle.drivers.local import instance_dir
-from jobs.usage.recorder import Recorder
+from jobs.usage.recorder import SUMMARY_SECONDS, Recorder
 from jobs.usage.samples import Sample
 from jobs.watcher.disk import long_on_disk
 from jobs.watcher.loops import in_bulk, paced, repeat
@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 TICK_SECONDS, LONGEST_TICK_SECONDS = 2, 5
 NEW_AT_ONCE, SECONDS_PER_LOG = 500, 0.007
 SAVED_AT_ONCE = 500
+LONGEST_SUMMARY_SECONDS = 17  # After every other sample, and well before the last one is stale.
 START_SECONDS = 1.5  # An exec would slow an instance's start.
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 3, 120
 OPENING_AT_ONCE = 16  # In each pool.
@@ -78,7 +79,9 @@ class Sampler:
         new, self._new, forbidden = self._new, defaultdict(dict), set(self._forbidden)
         recorders = await long_on_disk(self._record, new, forbidden, running) if new or forbidden else []
         for attempt_id in self._attempts.keys() - running.keys():
-            del self._attempts[attempt_id]
+            ended = self._attempts.pop(attempt_id)
+            if ended and ended.recorder.summary.peaks and self._has_job(ended.job_id):
+                recorders.append(ended.recorder)
         for start in range(0, len(recorders), SAVED_AT_ONCE):
             await in_bulk(queries.save, recorders[start : start + SAVED_AT_ONCE])
         await asyncio.sleep(min(paced(TICK_SECONDS, len(running)), LONGEST_TICK_SECONDS))
@@ -89,7 +92,7 @@ class Sampler:
         forbidden: set[int],
         running: dict[int, dict[int, str]],
     ) -> list[Recorder]:
-        changed = []
+        changed, pause = [], min(paced(SUMMARY_SECONDS, len(running)), LONGEST_SUMMARY_SECONDS)
         for attempt_id in new.keys() | forbidden:
             if not ((sampled := self._attempts.get(attempt_id)) and self._has_job(sampled.job_id)):
                 continue
@@ -98,7 +101,7 @@ class Sampler:
             with logging_errors("The usage of job %s cannot be recorded", sampled.job_id), suppress(OSError):
                 for rank, sample in new[attempt_id].items():
                     recorder.add(rank, sample)
-                if recorder.summarize(ranks, attempt_id in forbidden, time.time()) or not ranks:
+                if ranks and recorder.summarize(ranks, attempt_id in forbidden, time.time(), pause):
                     changed.append(recorder)
         return changed
 

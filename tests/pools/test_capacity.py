@@ -2,6 +2,7 @@ import pytest
 
 from pools import labels
 from pools.capacity import OurPod, layout, machine, nodes
+from pools.capacity.clusters import store_nodes
 from pools.capacity.node_cache import NodeCache
 from pools.capacity.usage import Shape, usage
 from pools.flavors import offers, suggestions
@@ -174,3 +175,19 @@ def test_a_pools_layout_follows_its_nodes_and_is_not_read_again_for_a_pod(
     sim.server.all("nodes")[0]["spec"]["unschedulable"] = True
     sim.run()
     assert [node.obstacle for node in layout(gpu)].count("cordoned") == 1
+
+
+def test_only_the_nodes_whose_pods_have_changed_are_stored_again():
+    other = node() | {"metadata": {"uid": "m", "name": "n2"}}
+    node_cache = surveyed(node(), pod("old", container(cards=1)))
+    node_cache.apply("Node", "ADDED", other)
+    assert node_cache.take_changed() is None
+    pool = make_pool(nodes=node_cache.nodes())
+
+    node_cache.apply("Pod", "DELETED", pod("old"))
+    changed = node_cache.nodes(node_cache.take_changed())
+    assert [each["name"] for each in changed] == ["n1"]
+    assert store_nodes(pool.cluster_id, changed, are_all=False)
+    pool.refresh_from_db()
+    assert [(each.name, each.free.accelerators) for each in nodes(pool)] == [("n1", 8), ("n2", 8)]
+    assert node_cache.take_changed() == set()

@@ -50,10 +50,6 @@ def unsettled_jobs(pool: str, steady: set[str]) -> set[str]:
     columns = (f"instances__{name}" for name in ("state", "uid", "address"))
     return {
         job_id
-        for job_id, phase, outages, state, uid, address in held.values_list(
-            "job", "phase", "unreachable", *columns
-        )
-        if outages
-        or not (phase == Phase.RUNNING and state == InstanceState.RUNNING and address)
-        or uid not in steady
+        for job_id, phase, state, uid, address in held.values_list("job", "phase", *columns)
+        if not (phase == Phase.RUNNING and state == InstanceState.RUNNING and address and uid in steady)
     }

@@ -182,8 +182,11 @@ class KubernetesDriver(Driver):
 
     def delete(self, force: bool) -> None:
         # Last made, first deleted: an operator's resource must go before the pods that it would bring back.
-        grace = 0 if force else 1
         self._verify_fence()
+        statuses = (pod_to_status(pod, self.container) for pod in self.pods.values())
+        # An overloaded node may still not have reported a start. Such a pod keeps its own grace time.
+        may_run = any(seen.may_run and seen.why.code is Why.PREPARING for seen in statuses)
+        grace = 0 if force else None if may_run else 1
         self._remove_finalizers(self.pods.values())
         # What may not be deleted here could not have been created either.
         for each in reversed(render(self.plan, self.pool.name)):

@@ -84,7 +84,8 @@ def test_a_program_whose_start_is_reported_after_the_stop_has_its_time_to_save(s
 def test_a_node_that_reports_no_start_holds_a_stop_up_only_briefly(sim, stopped_as_it_starts):
     job, pod = stopped_as_it_starts
     sim.run(START_REPORT_SECONDS)
-    assert sim.state(job) == "stopped" and "deletionTimestamp" in pod["metadata"]
+    assert sim.state(job) == "stopped"
+    assert pod["metadata"]["deletionGracePeriodSeconds"] > 1
 
 
 def test_a_container_that_was_stopped_before_it_began_has_no_exit_code(sim, stopped_as_it_starts):

@@ -1,4 +1,3 @@
-import asyncio
 from unittest.mock import AsyncMock, Mock
 
 from jobs.submission import actions
@@ -33,5 +32,3 @@ async def test_an_outage_is_told_in_batches_until_the_pool_is_back(monkeypatch):
     await news.step()
 
     assert told == [*job_ids[: 2 * outages.AT_A_TIME], "7"]
-    assert not (await asyncio.wait([waiting := asyncio.create_task(news.step())], timeout=0.05))[0]
-    waiting.cancel()

@@ -12,9 +12,10 @@ from django.utils import timezone
 from core.broadcasts import abroadcast
 from core.languages import gettext as _
 from core.languages import in_every_language
+from core.loop_lag import LoopLag
 from pools import connection, fencing, limit_range
 from pools.capacity import clusters
-from pools.kube import AsyncKubeClient, ClusterError, Refused, Throttled, paths
+from pools.kube import AsyncKubeClient, ClusterError, Refused, Throttled, Unreachable, paths
 from pools.models import Pool
 from pools.namespaces import records
 from pools.signals import POOLS_GROUP
@@ -27,6 +28,7 @@ BEATS_BETWEEN_DRY_RUNS = 12
 NAMESPACE_SECONDS = 10
 NAMESPACE_CHECKS_BETWEEN_DRY_RUNS = 6
 RETRY_SECONDS = 2
+MOST_RECHECKS = 3
 THROTTLED_SECONDS = 300  # A cluster that lets no check through for this long can run no job either.
 
 
@@ -70,7 +72,7 @@ class _Monitor:
         self.fence_name = await database_sync_to_async(fencing.config_map_name)()
         try:
             async with AsyncKubeClient(self.pool, TIMEOUT) as cluster:
-                await self._check(cluster)
+                await self._check_despite_lag(cluster)
                 await _in_thread(join_cluster, self.pool)
                 for beat in count():
                     if beat % BEATS_BETWEEN_DRY_RUNS == 0:
@@ -78,7 +80,7 @@ class _Monitor:
                     self.healthy_at = time.monotonic()
                     await self._set_health(None)
                     await asyncio.sleep(HEARTBEAT_SECONDS)
-                    await self._check(cluster)
+                    await self._check_despite_lag(cluster)
         except Throttled as error:
             logger.warning("Pool %s: %s", self.pool, error)
             if time.monotonic() - self.healthy_at >= THROTTLED_SECONDS:
@@ -86,6 +88,18 @@ class _Monitor:
             await asyncio.sleep(error.retry_after)
         except ClusterError as error:
             await self._set_health(error)
+
+    async def _check_despite_lag(self, cluster: AsyncKubeClient) -> None:
+        """Check again after a failure that this process may have caused, by being frozen or overloaded."""
+        for _recheck in range(MOST_RECHECKS):
+            with LoopLag() as lag:
+                try:
+                    await self._check(cluster)
+                    return
+                except Unreachable:
+                    if lag.seconds < TIMEOUT / 4:
+                        raise
+        await self._check(cluster)
 
     async def _check(self, cluster: AsyncKubeClient) -> None:
         try:

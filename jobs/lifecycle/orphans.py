@@ -166,17 +166,18 @@ def _remove_folders() -> None:
 
 
 def _remove_objects(cluster: KubeClient) -> None:
+    were_live = _live_attempts()  # One that ends while its objects are listed deletes them itself.
     for api_version, kind in KINDS:
         with suppress(Refused):  # Such as a kind that the cluster does not have.
-            _remove_of_kind(cluster, api_version, kind)
+            _remove_of_kind(cluster, api_version, kind, were_live)
     with suppress(Refused):
         reader_pods.remove_ended(cluster)
 
 
-def _remove_of_kind(cluster: KubeClient, api_version: str, kind: str) -> None:
+def _remove_of_kind(cluster: KubeClient, api_version: str, kind: str, were_live: set[Owner]) -> None:
     # Objects are listed before attempts are read, so one made in between is never taken for an orphan.
     found = _ours(cluster, api_version, kind, metadata_only=True)
-    owners = set(map(_owner, found))
+    owners = set(map(_owner, found)) - were_live
     if not (orphaned := owners and owners - _live_attempts()):
         return
     fencing.verify(cluster)  # Again: the token changes before a newer database makes its objects.

@@ -25,7 +25,7 @@ from jobs.watcher.catching_up import CatchUp
 from jobs.watcher.collector import Collector
 from jobs.watcher.debouncer import Debouncer
 from jobs.watcher.events import EventWatch
-from jobs.watcher.interpreter import keep_pauses_short
+from jobs.watcher.interpreter import keep_pauses_short, share_one_heap
 from jobs.watcher.leases import RENEW_SECONDS, TIMERS, Leases, wait_for_first_release
 from jobs.watcher.loops import DatabaseThread, in_database, repeat
 from jobs.watcher.outages import OutageNews
@@ -237,12 +237,12 @@ def _limit_open_transactions(connection: BaseDatabaseWrapper, **_arguments: obje
 
 def run_watcher(name: str) -> None:
     """Watch until SIGINT or SIGTERM."""
+    share_one_heap()
     connection_created.connect(_limit_open_transactions)
     wait_for_first_release()
     start_sender()
-    uvloop.run(
-        _until_signalled(name)
-    )  # asyncio's own loop fills a buffer of 256 KiB for each TLS connection.
+    # asyncio's own loop fills a buffer of 256 KiB for each TLS connection.
+    uvloop.run(_until_signalled(name))
 
 
 async def _until_signalled(name: str) -> None:

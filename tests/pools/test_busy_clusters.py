@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import threading
+import time
 from contextlib import aclosing
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
@@ -139,3 +141,31 @@ async def test_a_throttled_pool_stays_reachable_for_five_minutes(serve, pauses):
     await pool.arefresh_from_db()
     assert 300 <= after < 340
     assert not pool.reachable and "too many requests" in pool.problem
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize(
+    ("stalls", "problem"), [(1, "rejected the credentials"), (9, "did not answer in time")]
+)
+async def test_a_timeout_is_not_held_against_a_pool_at_once_if_the_watcher_stalled(
+    serve, monkeypatch, stalls, problem
+):
+    monkeypatch.setattr(monitor, "TIMEOUT", 0.5)
+    loop, left, over = asyncio.get_running_loop(), [None] * stalls, threading.Event()
+
+    def answer(_request):
+        if left:
+            left.pop()
+            loop.call_soon_threadsafe(time.sleep, 0.6)
+            over.wait()
+        return 401, ""
+
+    text = read_kubeconfig(kubeconfig(serve(answer).url)).text
+    pool, changed = await in_thread(make_pool)(kubeconfig=text), asyncio.Queue()
+    monitoring = asyncio.create_task(monitor.monitor(pool, lambda: changed.put(None)))
+    await changed.get()
+    monitoring.cancel()
+    over.set()
+    await asyncio.wait([monitoring])
+    await pool.arefresh_from_db()
+    assert problem in pool.problem

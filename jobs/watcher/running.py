@@ -21,6 +21,8 @@ from jobs.watcher.loops import in_bulk, in_database
 PAUSE_SECONDS = 5
 SECONDS_PER_FIRST_LOOK = 0.02  # After a takeover, a job seems quiet until its log has caught up.
 FIRST_STRAGGLER_SECONDS, LONGEST_STRAGGLER_SECONDS = 30, 600
+# A look needs every instance's stacks within a minute, and a larger job's would not all come.
+MOST_SAMPLED_INSTANCES = 512
 
 
 @dataclass
@@ -69,7 +71,7 @@ class RunningWatch:
             self._schedules[pk] = Schedule(
                 attempt,
                 now + spread * random.uniform(1, 2),
-                now + FIRST_STRAGGLER_SECONDS if has_peers else None,
+                now + FIRST_STRAGGLER_SECONDS if has_peers and instances <= MOST_SAMPLED_INSTANCES else None,
             )
 
 

@@ -235,7 +235,7 @@ class AsyncKubeClient:
         limits = aiohttp.ClientTimeout(total=None, sock_connect=self.timeout, sock_read=silence)
         async with self._turn(), asyncio.timeout(timeout):
             transport, sent = await self._prepare()
-            return (await transport.request("GET", self._host + path, sent, _request_timeout=limits)).response
+            return await transport.get(self._host + path, sent, limits)
 
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:

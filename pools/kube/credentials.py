@@ -24,7 +24,7 @@ from pools.kube.errors import Unreachable
 if TYPE_CHECKING:
     from pools.models import Pool
 
-CONNECTIONS = 32
+CONNECTIONS = 128  # Kept for each pool. A worker has 16 threads, and each may make 16 requests at once.
 RELOAD_SECONDS = 300
 _loading = threading.Lock()  # The library shares its temporary files between loads.
 

@@ -1,46 +1,46 @@
-"""The library's asyncio transport, set up for a thousand long streams."""
+"""Connections to an API server, set up for thousands of long streams.
+
+The Kubernetes library's own asyncio client reads the system's authorities for each new client, which takes
+30 ms, and its WebSockets ignore the kubeconfig's proxy and TLS server name.
+"""
 
 from collections.abc import Sequence
 
 import aiohttp
-from kubernetes.aio.client import Configuration
-from kubernetes.aio.client.rest import RESTClientObject
 from kubernetes.client.rest import should_bypass_proxies
 
 from pools.kube import errors
 from pools.kube.credentials import Session
 
-READ_BYTES = 16 * 1024  # The default of 2 MB a stream costs hundreds of MB over a thousand streams.
+READ_BYTES = 16 * 1024
 
 
-class Transport(RESTClientObject):
+class Transport:
     def __init__(self, session: Session) -> None:
-        loaded, configuration = session.client.configuration, Configuration()
-        configuration.tls_server_name = loaded.tls_server_name
+        loaded = session.client.configuration
         direct = should_bypass_proxies(loaded.host, loaded.no_proxy or "")
-        configuration.proxy = None if direct else loaded.proxy
-        configuration.connection_pool_maxsize = 0  # Otherwise the 101st stream waits for ever.
-        configuration.client_session_kwargs = {
-            "read_bufsize": READ_BYTES,
-            "trust_env": False,
-            "middlewares": [_raise_for_status],
-        }
-        super().__init__(configuration)
-        self.ssl_context = session.tls
+        self._server_name = loaded.tls_server_name or None
+        self._http = aiohttp.ClientSession(
+            # With the usual limit, the 101st stream would wait for ever.
+            connector=aiohttp.TCPConnector(limit=0, ssl=session.tls),
+            proxy=None if direct else loaded.proxy or None,
+            read_bufsize=READ_BYTES,
+            middlewares=[_raise_for_status],
+        )
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    async def get(
+        self, url: str, headers: dict[str, str], timeout: aiohttp.ClientTimeout
+    ) -> aiohttp.ClientResponse:
+        return await self._http.get(url, headers=headers, timeout=timeout, server_hostname=self._server_name)
 
     async def websocket(
         self, url: str, headers: dict[str, str], protocols: Sequence[str], heartbeat: float | None
     ) -> aiohttp.ClientWebSocketResponse:
-        # The library's WsApiClient would ignore the kubeconfig's proxy and TLS server name.
-        if self.pool_manager is None:
-            self.pool_manager = self._create_pool_manager()
-        return await self.pool_manager.ws_connect(
-            url,
-            headers=headers,
-            protocols=protocols,
-            heartbeat=heartbeat,
-            proxy=self.proxy,
-            server_hostname=self.configuration.tls_server_name,
+        return await self._http.ws_connect(
+            url, headers=headers, protocols=protocols, heartbeat=heartbeat, server_hostname=self._server_name
         )
 
 

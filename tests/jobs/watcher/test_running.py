@@ -9,6 +9,7 @@ from jobs.logs.store import Source
 from jobs.models import Attempt
 from jobs.planning.plan import new_job_id
 from jobs.watcher import running
+from tests.harness.simulation import task
 from tests.jobs.logs.helpers import open_log
 
 
@@ -23,6 +24,18 @@ def test_a_log_is_read_only_if_the_collector_has_seen_no_recent_line(monkeypatch
     async_to_sync(watch.look)()
 
     assert find_quiet.called == is_read
+
+
+def test_only_a_job_with_peers_and_not_too_many_is_sampled_for_stragglers(sim, gpu, monkeypatch):
+    monkeypatch.setattr(running, "MOST_SAMPLED_INSTANCES", 2)
+    jobs = [sim.submit(task(cards=1, instances=count)) for count in (1, 2, 3)]
+    sim.run()
+    watch = running.RunningWatch(lambda _job_id: True, Mock())
+
+    watch._update()
+
+    is_sampled = {each.attempt.job_id: bool(each.straggler_at) for each in watch._schedules.values()}
+    assert [is_sampled[job.pk] for job in jobs] == [False, True, False]
 
 
 async def test_neither_the_wrappers_lines_nor_a_displays_count_as_printing():

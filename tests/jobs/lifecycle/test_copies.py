@@ -92,6 +92,23 @@ def test_the_latest_console_removes_what_a_crash_left(sim, gpu):
     assert sim.leftovers(job) == []
 
 
+def test_an_attempt_that_ends_during_the_search_is_left_for_the_next(sim, gpu, monkeypatch):
+    job, listing = sim.submit(), KubeClient.list
+    sim.run()
+
+    def end_and_list(*arguments, **options):
+        job.attempts.update(phase="released")
+        return listing(*arguments, **options)
+
+    monkeypatch.setattr(KubeClient, "list", end_and_list)
+    before = repr(sim.server.objects)
+    orphans.remove(gpu)
+    assert repr(sim.server.objects) == before
+    orphans.remove(gpu)
+    sim.run()
+    assert sim.leftovers(job) == []
+
+
 def test_a_crash_while_the_token_changes_locks_nobody_out(sim, gpu, monkeypatch):
     cluster, swap = KubeClient(gpu), fencing._swap
     fencing.rotate(cluster)

@@ -87,6 +87,8 @@ def become_kubelet(node: Node) -> None:
         # The machine is not the kubelet's own to manage.
         "cgroupDriver": "cgroupfs",
         "cgroupsPerQOS": False,
+        # Without those cgroups, its resize code can crash it: kubernetes/kubernetes#137993.
+        "featureGates": {"InPlacePodVerticalScaling": False},
         "enforceNodeAllocatable": [],
         "oomScoreAdj": 0,
         "evictionHard": {"imagefs.available": "1%", "nodefs.available": "1%"},

@@ -25,7 +25,7 @@ from jobs.watcher.catching_up import CatchUp
 from jobs.watcher.collector import Collector
 from jobs.watcher.debouncer import Debouncer
 from jobs.watcher.events import EventWatch
-from jobs.watcher.interpreter import keep_pauses_short, share_one_heap
+from jobs.watcher.interpreter import keep_pauses_short
 from jobs.watcher.leases import RENEW_SECONDS, TIMERS, Leases, wait_for_first_release
 from jobs.watcher.loops import DatabaseThread, in_database, repeat
 from jobs.watcher.outages import OutageNews
@@ -237,7 +237,7 @@ def _limit_open_transactions(connection: BaseDatabaseWrapper, **_arguments: obje
 
 def run_watcher(name: str) -> None:
     """Watch until SIGINT or SIGTERM."""
-    share_one_heap()
+    keep_pauses_short()
     connection_created.connect(_limit_open_transactions)
     wait_for_first_release()
     start_sender()
@@ -247,9 +247,7 @@ def run_watcher(name: str) -> None:
 
 async def _until_signalled(name: str) -> None:
     watching = asyncio.create_task(Watcher(name).run())
-    tuning = asyncio.create_task(keep_pauses_short())
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, watching.cancel)
     with suppress(asyncio.CancelledError):
         await watching
-    tuning.cancel()

@@ -29,11 +29,14 @@ def load_for_serving(*modules: str) -> None:
 
 def tune_for_serving() -> None:
     """Tune Python for a process that lives long and must answer quickly."""
+    from core.heap import keep_memory_flat
+
     # A collection stops every thread: spare it what never goes, and start fewer.
     gc.freeze()
     gc.set_threshold(10_000)
     # Beside a thread that computes, another waits this long after each query. The default is 5 ms.
     sys.setswitchinterval(0.001)
+    keep_memory_flat()
 
 
 @click.command()

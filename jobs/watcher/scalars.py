@@ -86,7 +86,9 @@ def _attempts_with_output() -> list[tuple[int, str]]:
 
 
 def _reader_of(attempt_id: int) -> ScalarReader | None:
-    attempt = Attempt.objects.select_related("job").get(pk=attempt_id)
+    attempt = Attempt.objects.select_related("job").filter(pk=attempt_id).first()
+    if attempt is None:  # Its job was deleted since the last tick.
+        return None
     plan = make_plan(ResolvedSpec.model_validate(attempt.resolved))
     return ScalarReader(attempt, plan, wait=None) if has_output(plan) else None
 

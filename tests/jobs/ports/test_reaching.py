@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import socket
 
 import httpx
@@ -171,7 +172,7 @@ def test_a_browser_opens_a_port_from_the_jobs_page_until_it_signs_out(console, l
     assert app.evaluate("window.opener") is None
     assert "cookie" not in app.evaluate("fetch('/seen').then(reply => reply.json())")["headers"]
     page.evaluate("document.querySelector('form[action*=logout]').submit()")
-    page.wait_for_url("**/login/**")
+    expect(page).to_have_url(re.compile("/login/"))  # Unlike wait_for_url, it outlasts an aborted navigation.
     app.reload()
     assert app.url.startswith(f"{console.url}/login/")
 

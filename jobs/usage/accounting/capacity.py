@@ -1,9 +1,11 @@
 """Records each pool's capacity as it changes, so that a chart of the past shows that time's."""
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
+from django.db import IntegrityError
 from django.db.models import Max, QuerySet
 
 from jobs.models import CapacityChange
@@ -37,7 +39,8 @@ def record() -> None:
         total = None if own is None else sum(own.values())
         shared = any(pools_on[node] > 1 for node in own or ())
         if (total, shared) != stored.get(pool.pk, (None, False)):
-            pool.capacity_changes.create(cards=total, shared=shared)
+            with suppress(IntegrityError):  # The pool was just deleted.
+                pool.capacity_changes.create(cards=total, shared=shared)
 
 
 def history(pools: QuerySet[Pool], period: Period) -> dict[str, list[Stretch]]:

@@ -14,6 +14,7 @@ from jobs.usage.accounting import capacity
 from jobs.usage.samples import Accelerator, Sample
 from jobs.watcher.sampler import queries
 from pools.capacity import clusters
+from pools.capacity.sources import nodes_of
 from pools.models import Allocation, Federation, Pool
 from tests.factories import api_client, make_admin
 from tests.harness.simulation import task
@@ -120,3 +121,17 @@ def test_capacity_is_stored_when_it_changes(db):
     assert stored()[1:] == [("a", 16, True), ("b", 16, True)]
     Pool.objects.filter(pk=pool.pk).update(reachable=False)
     assert stored()[3:] == [("a", None, False), ("b", 16, False)]
+
+
+def test_a_pool_that_is_deleted_meanwhile_does_not_hold_up_the_others(transactional_db, monkeypatch):
+    for name in "abc":
+        make_pool(name, nodes=[make_node(name)])
+
+    def delete_after_reading(pools):
+        nodes = nodes_of(pools)
+        Pool.objects.get(name="b").delete()
+        return nodes
+
+    monkeypatch.setattr(capacity, "nodes_of", delete_after_reading)
+    capacity.record()
+    assert sorted(CapacityChange.objects.values_list("pool__name", flat=True)) == ["a", "c"]

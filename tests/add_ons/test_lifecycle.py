@@ -3,7 +3,7 @@
 import pytest
 
 from tests.add_ons.site import QUOTA
-from tests.jobs.lifecycle.runs import FOREVER, SAVES_ON_SIGTERM
+from tests.jobs.lifecycle.runs import AMPLE_GRACE, FOREVER, SAVES_ON_SIGTERM
 
 # Rank 0 answers at the address that the variables name.
 MEET = """\
@@ -28,7 +28,7 @@ def test_a_failed_rank_is_named(site):
 
 
 def test_stop_gives_time_to_save(site):
-    run = site.run(SAVES_ON_SIGTERM)
+    run = site.run(SAVES_ON_SIGTERM, stop_grace_seconds=AMPLE_GRACE)
     run.prints("up\n", 2)
     run.ask("stop")
     run.wait("stopped")

@@ -8,6 +8,8 @@ BUSYBOX, PYTHON = "lab/busybox:1", "lab/hpc:1"
 # On a busy machine, a pod that asks for no CPU takes minutes to load PyTorch.
 TORCH = {"image": "lab/torch:1", "resources": {"cpu": "250m"}}
 FOREVER = "echo up; sleep 600"
+# For a program that must save: on a busy machine, a pod that asks for no CPU may get none for many seconds.
+AMPLE_GRACE = 120
 # A second line keeps the shell in place as the parent of the program that must hear SIGTERM.
 SAVES_ON_SIGTERM = """\
 sh -c 'trap "sleep 1; echo saved; exit 0" TERM; echo up; while :; do sleep 0.2; done'

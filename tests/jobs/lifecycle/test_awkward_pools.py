@@ -7,7 +7,7 @@ import pytest
 from pools import rbac
 from tests.harness.cluster_fixtures import registered_pool
 from tests.harness.waiting import eventually
-from tests.jobs.lifecycle.runs import BUSYBOX, FOREVER, PYTHON, SAVES_ON_SIGTERM, Run, task
+from tests.jobs.lifecycle.runs import AMPLE_GRACE, BUSYBOX, FOREVER, PYTHON, SAVES_ON_SIGTERM, Run, task
 
 pytestmark = pytest.mark.cluster
 
@@ -100,7 +100,7 @@ def test_where_pods_may_not_be_changed_a_job_still_stops_and_a_gated_one_fails(
 ):
     cluster = new_cluster("a")
     pool = new_pool(cluster)
-    run = Run(console, task(pool, SAVES_ON_SIGTERM))
+    run = Run(console, task(pool, SAVES_ON_SIGTERM), stop_grace_seconds=AMPLE_GRACE)
     run.prints("up")
     role = cluster.get("role", rbac.ACCOUNT)
     for rule in role["rules"]:

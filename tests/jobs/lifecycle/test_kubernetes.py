@@ -6,7 +6,7 @@ import pytest
 
 from jobs.planning.render import labels
 from tests.harness.waiting import eventually
-from tests.jobs.lifecycle.runs import FOREVER, PYTHON, SAVES_ON_SIGTERM, Run, evict, task
+from tests.jobs.lifecycle.runs import AMPLE_GRACE, FOREVER, PYTHON, SAVES_ON_SIGTERM, Run, evict, task
 
 pytestmark = pytest.mark.cluster
 HOG = "python3 -c \"b'x' * 500_000_000\""
@@ -33,7 +33,7 @@ def runs(console, pool_a):
         ),
         "oom": run(HOG, **small),
         "killed": run("sh -c 'kill -KILL $$'; exit $?"),
-        "saves": run(SAVES_ON_SIGTERM),
+        "saves": run(SAVES_ON_SIGTERM, job={"stop_grace_seconds": AMPLE_GRACE}),
         "deaf": run(f"trap '' TERM; {FOREVER}", job={"stop_grace_seconds": 2}),
         "evicted": run(FOREVER, 3),
         "deleted": run(FOREVER, 2),

@@ -11,7 +11,8 @@ from tests.harness.requirements import require
 from tests.jobs.lifecycle.runs import BUSYBOX
 from tests.pools.certificates import encoded, self_signed
 
-PROXY = {"name": "mesh-proxy", "image": BUSYBOX, "command": ["sh", "-c", "echo proxy; exec sleep 600"]}
+UNTIL_SIGTERM = "trap exit TERM; echo proxy; sleep 600 & wait"
+PROXY = {"name": "mesh-proxy", "image": BUSYBOX, "command": ["sh", "-c", UNTIL_SIGTERM]}
 PATCH = [{"op": "add", "path": "/spec/containers/0", "value": PROXY}]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.jobs.lifecycle.runs import BUSYBOX, PYTHON, SAVES_ON_SIGTERM, Run, task
+from tests.jobs.lifecycle.runs import AMPLE_GRACE, BUSYBOX, PYTHON, SAVES_ON_SIGTERM, Run, task
 from tests.jobs.watcher.mesh import PROXY, injecting_proxies
 
 RANK_2_RAISES = """
@@ -100,7 +100,7 @@ def test_the_programs_log_is_stored_where_a_mesh_puts_its_proxy_first(
 ):
     cluster = new_cluster("a")
     with injecting_proxies(cluster, tmp_path):
-        run = Run(console, task(new_pool(cluster), SAVES_ON_SIGTERM), stop_grace_seconds=5)
+        run = Run(console, task(new_pool(cluster), SAVES_ON_SIGTERM), stop_grace_seconds=AMPLE_GRACE)
         run.prints("up\n")
         assert (
             cluster.list("pods", f"trainshed/job={run.id}")[0]["spec"]["containers"][0]["name"]

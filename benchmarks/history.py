@@ -38,9 +38,11 @@ JOIN pools_pool p ON p.name = 'pool-' || abs(hashint4(n + 7)) %% {POOLS}
 """
 OWN_ID = "'id', model.id + 1000 * n"
 OWNERS = "'owner_id', user_id, 'workspace_id', picks.workspace_id"
+# The model has only just ended. With its chores, the copies would keep the worker busy for hours.
+NOTHING_DUE = "'metrics_due_at', NULL, 'archive_due_at', NULL, 'log_form', 'packed'"
 CHANGES = {  # By table: the columns in which a copy differs.
     "jobs_job": "'id', job, 'name', picks.name, 'kind', picks.kind, 'state', picks.state, "
-    f"{OWNERS}, 'created_at', at, 'started_at', at, 'finished_at', at + '1 hour'",
+    f"{OWNERS}, 'created_at', at, 'started_at', at, 'finished_at', at + '1 hour', {NOTHING_DUE}",
     "jobs_job_pools": f"{OWN_ID}, 'job_id', job, 'pool_id', picks.pool_id",
     "jobs_attempt": f"{OWN_ID}, 'job_id', job, 'state', picks.state",
     "jobs_instance": f"{OWN_ID}, 'attempt_id', model.attempt_id + 1000 * n, 'state', picks.state",

@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from datetime import timedelta
 from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
 
 from core.resilience import logging_errors
 from jobs.models import Attempt, Instance, InstanceState, Phase, UsageSummary
@@ -15,6 +18,8 @@ from jobs.usage.recorder import Recorder
 from jobs.usage.track import Sized
 
 SUMMARY_FIELDS = ["at", "pools", "findings", "peaks", "outliers", "idle_since", "spinning"]
+# An exec would slow the nodes that start its peers. A longer wait is sampled, since it holds accelerators.
+UNSAMPLED_AT_BARRIER = timedelta(minutes=1)
 
 
 class Source(NamedTuple):
@@ -39,7 +44,8 @@ class Sampled(NamedTuple):
 def running_ranks(has_job: Callable[[str], bool]) -> dict[int, dict[int, str]]:
     """Return them by the ID of their attempt, each with its pod's name, which a replacement changes."""
     attempts = Attempt.objects.unreleased().filter(phase__in=(Phase.STARTING, Phase.RUNNING))
-    instances = Instance.objects.filter(attempt__in=attempts, state=InstanceState.RUNNING, alive=True)
+    due = Q(attempt__phase=Phase.RUNNING) | Q(started_at__lt=timezone.now() - UNSAMPLED_AT_BARRIER)
+    instances = Instance.objects.filter(due, attempt__in=attempts, state=InstanceState.RUNNING, alive=True)
     found: dict[int, dict[int, str]] = defaultdict(dict)
     for job_id, attempt_id, rank, name in instances.order_by().values_list(
         "attempt__job", "attempt", "rank", "name"

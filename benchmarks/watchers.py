@@ -6,6 +6,7 @@ that it leaves them both cores.
 """
 
 import multiprocessing
+import statistics
 import sys
 import time
 from multiprocessing.synchronize import Barrier
@@ -20,6 +21,7 @@ if TYPE_CHECKING:  # Django is set up later.
     from pools.models import Pool
 
 JOBS, LINES = 16, 2000
+ROUNDS = 5
 TARGET = 1.8
 forking = multiprocessing.get_context("fork")
 
@@ -66,8 +68,8 @@ def lines_a_second(count: int, pool: "Pool") -> float:
 
 def main() -> bool:
     pool = set_up(start_server(LINES, LINES))
-    one, two = (lines_a_second(count, pool) for count in (1, 2))
-    return figure("Two against one", f"{two / one:.2f} times", f"{TARGET}", two / one >= TARGET)
+    ratio = statistics.median(lines_a_second(2, pool) / lines_a_second(1, pool) for _ in range(ROUNDS))
+    return figure("Two against one, median", f"{ratio:.2f} times", f"{TARGET}", ratio >= TARGET)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,9 @@ class Console:
         self.folder = folder
         self.data_dir = folder / "data"
         self.program = program
+        (folder / "home").mkdir(exist_ok=True)
         own = {
+            "HOME": str(folder / "home"),  # Or a local job's shell would run the developer's .bashrc.
             "TRAINSHED_DATA_DIR": str(self.data_dir),
             "DATABASE_URL": new_database(migrate if migrated else None),
         }

@@ -64,13 +64,16 @@ def test_a_programs_own_zeros_are_no_tear(tmp_path):
     assert stored(tmp_path) == b"a\n\0\0b\0"
 
 
-def test_a_download_is_cut_off_if_its_job_is_deleted(console):
+def test_a_download_is_cut_off_if_its_job_is_deleted(console, eventually):
     run = Run(console, task("local", f"yes {'x' * 999} | head -n 63000"))
     run.released()
+    log_folder = console.data_dir / "logs" / run.id
+    assert log_folder.exists()
     with console.api.stream("GET", f"jobs/{run.id}/logs/") as download:
         chunks = download.iter_bytes()
         next(chunks)
         console.api.delete(f"jobs/{run.id}/").raise_for_status()
+        eventually(lambda: not log_folder.exists())  # The worker removes it.
         with pytest.raises(httpx.RemoteProtocolError):
             sum(map(len, chunks))
 

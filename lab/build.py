@@ -118,6 +118,14 @@ def _make_layer(fill: Callable[[Path], None]) -> None:
         pack_layer(fill.__name__, Path(folder))
 
 
+def build_layers(*fills: Callable[[Path], None]) -> None:
+    sources = {"tools": tools_sources(), "console_base": ["docker/console.sh", "requirements.lock"]}
+    for fill in fills:
+        scripts = [(SOURCE / name).read_text() for name in sources.get(fill.__name__, ())]
+        recipe = "".join([inspect.getsource(fill), *scripts])
+        once(LAYERS / f"{fill.__name__}.recipe", recipe, partial(_make_layer, fill))
+
+
 def build() -> None:
     if not shutil.which("micromamba") or not shutil.which("apt-get"):
         raise SystemExit("lab: needs Debian, and micromamba on PATH")
@@ -127,15 +135,7 @@ def build() -> None:
         install = ["apt-get", "install", "-qq", "--no-install-recommends", *DEBIAN_PACKAGES]
         run(*install, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"}, stdout=subprocess.DEVNULL)
     once(HOME / "programs.recipe", inspect.getsource(install_programs), install_programs)
-    sources = {"tools": tools_sources(), "console_base": ["docker/console.sh", "requirements.lock"]}
-
-    def make(*fills: Callable[[Path], None]) -> None:
-        for fill in fills:
-            scripts = [(SOURCE / name).read_text() for name in sources.get(fill.__name__, ())]
-            recipe = "".join([inspect.getsource(fill), *scripts])
-            once(LAYERS / f"{fill.__name__}.recipe", recipe, partial(_make_layer, fill))
-
-    lanes = [(busybox, hpc, tools), (torch, mpi5, services), (console_base,)]  # conda's share one cache.
+    lanes = [(busybox, hpc, tools), (torch, mpi5)]  # conda's share one cache.
     with ThreadPoolExecutor() as threads:
-        list(threads.map(lambda lane: make(*lane), lanes))
+        list(threads.map(lambda lane: build_layers(*lane), lanes))
     stock()

@@ -18,7 +18,6 @@ IMAGES = {
     "tools": ["tools"],
     "torch": ["hpc", "torch"],
     "mpi5": ["hpc", "mpi5"],
-    "services": ["hpc", "services"],
 }
 SEARCH_PATH = "/opt/conda/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -13,7 +13,7 @@ import pytest
 
 from jobs.watcher.shards import shard_of
 from lab import images
-from lab.build import console_step
+from lab.build import build_layers, console_base, console_step, services
 from lab.layout import NODES, A
 from pools import rbac
 from tests.harness.console import ROOT, Console
@@ -24,13 +24,20 @@ SMALL = {"resources": {"requests": {"cpu": "10m"}}}
 
 @pytest.fixture
 def image(tmp_path, node_disk):
+    """The console's. The nodes also get lab/services:1, with PostgreSQL and Redis."""
+
+    def load(node):
+        images.load(node, "console", ["console_base", "console"])
+        images.load(node, "services", ["hpc", "services"])
+
+    build_layers(console_base, services)
     root = tmp_path / "root"
     root.mkdir(mode=0o755)
     console_step("application", root)
     images.pack_layer("console", root)
     nodes = [node for node in NODES if node.cluster is A]
     with ThreadPoolExecutor() as threads:
-        list(threads.map(lambda node: images.load(node, "console", ["console_base", "console"]), nodes))
+        list(threads.map(load, nodes))
     return "lab/console:1"
 
 
@@ -143,7 +150,8 @@ class Release(Console):
         return next(iter(self.cluster.kubectl("exec", "shed-postgres-0", "--", *query).split()), None)
 
 
-@pytest.mark.timeout(1200)
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
 def test_a_job_runs_through_the_chart_across_a_dead_watcher_an_upgrade_and_its_removal(
     image, cluster, new_cluster, eventually
 ):
